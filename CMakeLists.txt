@@ -1,0 +1,66 @@
+cmake_minimum_required(VERSION 3.25)
+project(anymat VERSION 0.1.0 LANGUAGES CXX)
+
+option(ANYMAT_BUILD_TESTS "Build the C++ tests" OFF)
+option(ANYMAT_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+include(cmake/Dependencies.cmake)
+include(cmake/InstructionSets.cmake)
+include(cmake/EmbedKernels.cmake)
+
+# Contraction is off so that results do not depend on what the compiler fuses.
+if(MSVC)
+  add_compile_options(/W3 /utf-8 /fp:precise)
+else()
+  add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
+endif()
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${ANYMAT_WERROR})
+
+# What every part of the engine, and the tests of its internals, is compiled with.
+add_library(anymat_internal INTERFACE)
+target_include_directories(anymat_internal INTERFACE include src)
+target_compile_definitions(anymat_internal INTERFACE ANYMAT_BUILDING ANYMAT_VERSION="${PROJECT_VERSION}")
+target_link_libraries(anymat_internal INTERFACE anymat_dependencies)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+set(simd_sources ${sources})
+list(FILTER simd_sources INCLUDE REGEX "_simd\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "_simd\\.cpp$")
+if(WIN32)
+  list(FILTER sources EXCLUDE REGEX "_posix\\.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "_windows\\.cpp$")
+endif()
+
+anymat_embed_kernels(embedded_kernels)
+add_library(anymat_portable OBJECT ${sources} ${embedded_kernels})
+target_link_libraries(anymat_portable PRIVATE anymat_internal)
+anymat_compile_per_instruction_set(simd_objects ${simd_sources})
+# Oldest instructions first: the linker keeps the first copy of a shared inline function.
+set(engine_objects $<TARGET_OBJECTS:anymat_portable> ${simd_objects})
+
+add_library(anymat SHARED ${engine_objects})
+add_library(anymat::anymat ALIAS anymat)
+target_include_directories(anymat PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(anymat PUBLIC cxx_std_20)
+target_link_libraries(anymat PRIVATE anymat_dependencies)
+
+add_subdirectory(apps)
+if(ANYMAT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

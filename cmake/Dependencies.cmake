@@ -1,0 +1,10 @@
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+find_package(xsimd REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_library(anymat_dependencies INTERFACE)
+target_link_libraries(anymat_dependencies INTERFACE
+  fmt::fmt-header-only Eigen3::Eigen xsimd Threads::Threads ${CMAKE_DL_LIBS})

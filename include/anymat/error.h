@@ -1,0 +1,33 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "anymat/export.h"
+
+namespace anymat {
+
+/// Every failure of the engine. The message says what went wrong, where, and the cure.
+class ANYMAT_API Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// The call itself is wrong: a shape, a type or an option's value.
+class ANYMAT_API InvalidArgument : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A device had too little memory. The device stays usable.
+class ANYMAT_API OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The work stopped because Progress::cancel() was called.
+class ANYMAT_API Cancelled : public Error {
+ public:
+  Cancelled() : Error("interrupted") {}
+};
+
+}  // namespace anymat

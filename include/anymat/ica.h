@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "anymat/device.h"
+#include "anymat/export.h"
+#include "anymat/matrix.h"
+#include "anymat/progress.h"
+
+namespace anymat {
+
+/// What ICA should know of a channel besides its samples.
+struct IcaChannel {
+  std::string label;
+  /// Channels of one type are scaled together. Those without a type are grouped by their size.
+  std::string type;
+  /// Brings the values to the unit common to their type: 1e-6 for microvolts, 1e-3 for millivolts.
+  double unit = 1;
+  /// The step to which the values were rounded, which bounds the rank that they can show. 0: unknown.
+  double resolution = 0;
+};
+
+/// The result of ICA for m channels and k components, on the CPU in float64.
+struct Decomposition {
+  /// k x m: sources = unmixing * (channels - mean). Sources have variance 1, and are ordered by
+  /// falling back-projected variance.
+  Matrix unmixing;
+  /// m x k: its columns are the scalp maps, each with its largest entry positive.
+  Matrix mixing;
+  /// 1 x m.
+  Matrix mean;
+  /// Each component's share of the variance of the data, with channel types scaled alike.
+  std::vector<double> explained_variance;
+  std::vector<bool> sub_gaussian;
+  /// Of the data, whatever number of components was asked for.
+  std::int64_t rank = 0;
+  /// Passes over the samples since the last restart.
+  int steps = 0;
+  int restarts = 0;
+  bool converged = false;
+  /// Samples per update.
+  std::int64_t block = 0;
+  Device device = Device::cpu();
+  /// The median time of a step, and the time of all of them.
+  double step_seconds = 0, solver_seconds = 0;
+};
+
+/// Independent component analysis by Infomax. The same data, settings and device give the same bytes.
+struct ANYMAT_API ICA {
+  /// Also separate sub-Gaussian sources, such as line noise.
+  bool extended = true;
+  /// Keep this many leading principal components. Default: the rank of the data.
+  std::optional<std::int64_t> n_components{};
+  std::uint64_t random_state = 0;
+  /// Default: see choose_device().
+  std::optional<Device> device{};
+
+  /// The starting rate per sample, as runica's `lrate`. Default: from the block and the components.
+  std::optional<double> learning_rate{};
+  /// Samples per update. Default: from the size of the data.
+  std::optional<std::int64_t> block{};
+  /// What the rate is multiplied by when two steps point apart. Default: from the size of the data.
+  std::optional<double> anneal{};
+  /// Stop when a step's squared change of the weights falls under this. Default: from the size of the data.
+  std::optional<double> tol{};
+  int max_iter = 512;
+  /// Keep float32 throughout on a GPU, in place of tensor cores. Several times slower.
+  bool full_precision = false;
+
+  /// One entry per column of the data, or none.
+  std::vector<IcaChannel> channels{};
+
+  /// Rows of `x` are samples; it may be any view, on any device, and is left unchanged.
+  Decomposition fit(const Matrix& x, Progress& progress) const;
+  Decomposition fit(const Matrix& x) const;
+};
+
+}  // namespace anymat

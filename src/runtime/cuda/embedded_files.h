@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+
+namespace anymat::cuda {
+
+struct EmbeddedFile {
+  /// Its path under src/, as an #include names it.
+  const char* name;
+  const char* text;
+};
+
+/// Every *.cu, *.cuh and *_shared.h, embedded by the build.
+std::span<const EmbeddedFile> embedded_files();
+
+}  // namespace anymat::cuda

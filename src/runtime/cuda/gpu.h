@@ -1,0 +1,93 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+namespace anymat::cuda {
+
+/// What launch plans are made from.
+struct GpuInfo {
+  std::string name;
+  /// Compute capability, as 90 for sm_90.
+  int arch = 0;
+  int multiprocessors = 0;
+  /// The most that one block can be given.
+  std::int64_t shared_bytes = 0;
+  std::int64_t l2_bytes = 0;
+  std::int64_t memory_bytes = 0;
+  bool cooperative_launch = false;
+  /// The card drives a display, so kernels that run long are killed.
+  bool watchdog = false;
+};
+
+/// A kernel to compile: an embedded file, and the lines put before it to specialise it.
+struct KernelSource {
+  /// Such as "matrix/map.cu".
+  std::string file;
+  /// An `extern "C" __global__` function in it.
+  std::string entry;
+  /// Such as "#define TILES 4\n".
+  std::string prelude{};
+};
+
+/// A loaded kernel, valid for the life of the process.
+struct Kernel {
+  void* function = nullptr;
+};
+
+struct LaunchShape {
+  std::array<unsigned, 3> blocks{1, 1, 1};
+  std::array<unsigned, 3> threads{1, 1, 1};
+  /// Dynamic shared memory, up to GpuInfo::shared_bytes.
+  std::int64_t shared_bytes = 0;
+  /// All blocks run at once and may wait for one another; see Gpu::resident_blocks().
+  bool cooperative = false;
+};
+
+/// C = alpha * op(A) * op(B) + beta * C, column-major as in BLAS, in true float32 or float64.
+struct Gemm {
+  bool is_double, transpose_a, transpose_b;
+  std::int64_t m, n, k;
+  double alpha, beta;
+  const void* a;
+  std::int64_t lda;
+  const void* b;
+  std::int64_t ldb;
+  void* c;
+  std::int64_t ldc;
+};
+
+/// One started GPU: its primary context and its one stream, on which every call here is ordered.
+/// Any thread may call; the caller's current context is restored. Failures throw Error.
+class Gpu {
+ public:
+  /// Starts the GPU at first use. It is never shut down.
+  static Gpu& get(int index);
+
+  const GpuInfo& info() const;
+
+  /// Compiled for this card at first use, or taken from the disk cache.
+  Kernel kernel(const KernelSource& source);
+  /// How many blocks of this shape the card can hold at once.
+  std::int64_t resident_blocks(Kernel kernel, const LaunchShape& shape);
+  /// Every kernel takes one struct, by value.
+  template <class Arguments>
+  void launch(Kernel kernel, const LaunchShape& shape, const Arguments& arguments) {
+    launch_untyped(kernel, shape, &arguments);
+  }
+  /// Loads cuBLAS at first use.
+  void gemm(const Gemm& product);
+
+  /// `from` may be reused when this returns.
+  void upload(void* to, const void* from, std::int64_t bytes);
+  /// `to` is filled when this returns.
+  void download(void* to, const void* from, std::int64_t bytes);
+  void synchronize();
+
+ private:
+  void launch_untyped(Kernel kernel, const LaunchShape& shape, const void* arguments);
+};
+
+}  // namespace anymat::cuda
