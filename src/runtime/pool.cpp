@@ -1,0 +1,92 @@
+#include "runtime/pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "runtime/fail.h"
+#include "runtime/settings.h"
+
+namespace anymat {
+namespace {
+
+/// Eight classes per doubling, but never more than 2 MiB apart: a block that fills most of a device
+/// must still fit once rounded.
+std::int64_t class_size(std::int64_t bytes) {
+  const auto wanted = static_cast<std::uint64_t>(std::max<std::int64_t>(bytes, 1));
+  const auto step = std::clamp<std::uint64_t>(std::bit_floor(wanted) / 8, 64, 2 << 20);
+  return static_cast<std::int64_t>((wanted + step - 1) & ~(step - 1));
+}
+
+}  // namespace
+
+Pool::Pool(MemorySource& source, std::string device_name, Limits limits)
+    : source_(&source), device_name_(std::move(device_name)), limits_(std::move(limits)) {}
+
+Pool::~Pool() { trim(); }
+
+std::byte* Pool::acquire(std::int64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  if (bytes > limits_.total) fail_to_acquire(bytes);
+  const std::int64_t size = class_size(bytes);
+  SizeClass& size_class = classes_[size];
+  if (!size_class.idle.empty()) {
+    std::byte* block = size_class.idle.back();
+    size_class.idle.pop_back();
+    idle_bytes_ -= size;
+    return block;
+  }
+
+  size_class.idle.reserve(std::bit_ceil(size_class.blocks + 1));
+  std::byte* block = take_from_source(size);
+  if (block == nullptr) {
+    trim();
+    block = take_from_source(size);
+  }
+  if (block == nullptr) fail_to_acquire(bytes);
+  ++size_class.blocks;
+  total_bytes_ += size;
+  return block;
+}
+
+void Pool::release(std::byte* block, std::int64_t bytes) noexcept {
+  const std::int64_t size = class_size(bytes);
+  const std::scoped_lock lock(mutex_);
+  SizeClass& size_class = classes_.find(size)->second;
+  if (size > limits_.idle) {
+    return_to_source(block, size, size_class);
+    return;
+  }
+  // The newest block is the likeliest to be wanted again, so the older ones make way.
+  if (idle_bytes_ + size > limits_.idle) trim();
+  size_class.idle.push_back(block);
+  idle_bytes_ += size;
+}
+
+std::byte* Pool::take_from_source(std::int64_t size) {
+  return size <= limits_.total - total_bytes_ ? source_->allocate(size) : nullptr;
+}
+
+void Pool::return_to_source(std::byte* block, std::int64_t size, SizeClass& size_class) noexcept {
+  source_->deallocate(block, size);
+  --size_class.blocks;
+  total_bytes_ -= size;
+}
+
+void Pool::trim() noexcept {
+  for (auto& [size, size_class] : classes_) {
+    for (std::byte* block : size_class.idle) return_to_source(block, size, size_class);
+    size_class.idle.clear();
+  }
+  idle_bytes_ = 0;
+}
+
+void Pool::fail_to_acquire(std::int64_t bytes) {
+  const std::int64_t free =
+      std::min(source_->free_bytes() + idle_bytes_, limits_.total - total_bytes_ + idle_bytes_);
+  fail<OutOfMemory>("out of memory on {}: {} wanted, {} free, {} in use by anymat; {}", device_name_,
+                    format_bytes(bytes), format_bytes(free), format_bytes(total_bytes_ - idle_bytes_),
+                    limits_.cure);
+}
+
+}  // namespace anymat
