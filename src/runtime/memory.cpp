@@ -2,6 +2,8 @@
 
 #include <new>
 
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/gpu.h"
 #include "runtime/fail.h"
 #include "runtime/os.h"
 #include "runtime/pool.h"
@@ -52,12 +54,17 @@ Pool& host_pool() {
 
 }  // namespace
 
-Buffer::Buffer(Device device, std::int64_t bytes) : device_(device), bytes_(bytes) {
+Buffer::Buffer(Device device, std::int64_t bytes)
+    : device_(device),
+      bytes_(bytes),
+      pool_(device.is_cpu() ? &host_pool() : &cuda::Gpu::get(device.index()).pool()) {
   if (bytes < 0) fail<InvalidArgument>("cannot allocate {} bytes on {}", bytes, device.name());
-  if (!device.is_cpu()) fail("cannot allocate on {}: this build has no GPU runtime", device.name());
-  data_ = host_pool().acquire(bytes);
+  data_ = pool_->acquire(bytes);
 }
 
-Buffer::~Buffer() { host_pool().release(data_, bytes_); }
+Buffer::~Buffer() {
+  // In a forked child, the GPU's memory is still the parent's.
+  if (device_.is_cpu() || !cuda::forked()) pool_->release(data_, bytes_);
+}
 
 }  // namespace anymat

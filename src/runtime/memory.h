@@ -7,6 +7,8 @@
 
 namespace anymat {
 
+class Pool;
+
 /// Pooled memory on one device, aligned to at least 64 bytes. Throws OutOfMemory.
 /// GPU memory may be dropped while kernels still use it: the device's one stream orders its reuse.
 class Buffer {
@@ -22,6 +24,7 @@ class Buffer {
  private:
   Device device_;
   std::int64_t bytes_;
+  Pool* pool_;
   std::byte* data_ = nullptr;
 };
 

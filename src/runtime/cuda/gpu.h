@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <string>
+
+namespace anymat {
+class Pool;
+}
 
 namespace anymat::cuda {
 
@@ -35,6 +38,7 @@ struct KernelSource {
 /// A loaded kernel, valid for the life of the process.
 struct Kernel {
   void* function = nullptr;
+  const char* name = "";
 };
 
 struct LaunchShape {
@@ -63,10 +67,14 @@ struct Gemm {
 /// Any thread may call; the caller's current context is restored. Failures throw Error.
 class Gpu {
  public:
-  /// Starts the GPU at first use. It is never shut down.
+  /// Starts the GPU at first use, or throws SetupError. It is never shut down.
   static Gpu& get(int index);
+  Gpu(const Gpu&) = delete;
+  Gpu& operator=(const Gpu&) = delete;
 
   const GpuInfo& info() const;
+  /// Where a Buffer gets this GPU's memory.
+  Pool& pool();
 
   /// Compiled for this card at first use, or taken from the disk cache.
   Kernel kernel(const KernelSource& source);
@@ -87,7 +95,12 @@ class Gpu {
   void synchronize();
 
  private:
+  struct State;
+  explicit Gpu(State* state) : state_(state) {}
+
   void launch_untyped(Kernel kernel, const LaunchShape& shape, const void* arguments);
+
+  State* state_;
 };
 
 }  // namespace anymat::cuda

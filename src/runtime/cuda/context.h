@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "runtime/cuda/cards.h"
+#include "runtime/cuda/driver.h"
+
+namespace anymat::cuda {
+
+/// A card's primary context, which PyTorch and CuPy share, and anymat's stream in it. Never released.
+class Context {
+ public:
+  /// Throws SetupError.
+  explicit Context(const Card& card);
+
+  /// Makes the context current on this thread, and then restores the caller's.
+  class Scope {
+   public:
+    explicit Scope(const Context& context);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+  };
+
+  Handle stream() const { return stream_; }
+  /// `action` is followed by the device's name, as in "copying to".
+  void check(Status status, std::string_view action) const { cuda::check(status, action, device_name_); }
+  /// Needs a Scope.
+  void synchronize(std::string_view action) const { check(driver().cuStreamSynchronize(stream_), action); }
+
+ private:
+  std::string device_name_;
+  Handle context_ = nullptr, stream_ = nullptr;
+};
+
+}  // namespace anymat::cuda

@@ -1,0 +1,84 @@
+#include "runtime/cuda/cublas.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/cuda/problems.h"
+#include "runtime/cuda/symbols.h"
+
+namespace anymat::cuda {
+namespace {
+
+constexpr int not_initialized = 1, allocation_failed = 3;
+
+std::string version_of(const Symbols& symbols, const char* function) {
+  int (*get_property)(int part, int* value) = nullptr;
+  symbols.bind(get_property, function);
+  std::array<int, 3> parts{};
+  for (int part = 0; part < 3; ++part) get_property(part, &parts[part]);
+  return fmt::format("{}", fmt::join(parts, "."));
+}
+
+template <class T, class Function>
+int call_gemm(Function function, Handle handle, const Gemm& p) {
+  const auto alpha = static_cast<T>(p.alpha);
+  const auto beta = static_cast<T>(p.beta);
+  // cuBLAS refuses a stride of 0, even for a matrix with no elements.
+  const auto stride = [](std::int64_t given) { return std::max<std::int64_t>(given, 1); };
+  return function(handle, p.transpose_a, p.transpose_b, p.m, p.n, p.k, &alpha, p.a, stride(p.lda), p.b,
+                  stride(p.ldb), &beta, p.c, stride(p.ldc));
+}
+
+}  // namespace
+
+Cublas::Cublas(const LibraryFile& library) : file_(library.path) {
+  // cuBLAS takes whichever cuBLASLt the process holds, or else the first that the system finds. One of
+  // another release makes valid products fail, so its own is loaded first.
+  const std::string lt_name = cublas_lt_name(library.major);
+  const auto lt_file = os::Library::already_loaded(lt_name).value_or(file_.parent_path() / lt_name);
+  const std::string lt_version = version_of(Symbols(lt_file), "cublasLtGetProperty");
+
+  const Symbols symbols(file_);
+  version_ = version_of(symbols, "cublasGetProperty");
+  if (version_ != lt_version) {
+    fail("{} is release {}, but its other half, {}, is {}", to_utf8(file_), version_, to_utf8(lt_file),
+         lt_version);
+  }
+  symbols.bind(create_, "cublasCreate_v2");
+  symbols.bind(set_stream_, "cublasSetStream_v2");
+  symbols.bind(describe_, "cublasGetStatusString");
+  symbols.bind(sgemm_, "cublasSgemm_v2_64");
+  symbols.bind(dgemm_, "cublasDgemm_v2_64");
+}
+
+void Cublas::gemm(const Context& context, const Gemm& product) {
+  if (handle_ == nullptr) {
+    Handle handle = nullptr;
+    int status = create_(&handle);
+    if (status == 0) status = set_stream_(handle, context.stream());
+    if (status != 0) fail_with(status, context, "starting");
+    handle_ = handle;
+  }
+  const int status = product.is_double ? call_gemm<double>(dgemm_, handle_, product)
+                                       : call_gemm<float>(sgemm_, handle_, product);
+  if (status != 0) {
+    fail_with(status, context,
+              fmt::format("a {} x {} by {} x {} product with", product.m, product.k, product.k, product.n));
+  }
+}
+
+void Cublas::fail_with(int status, const Context& context, std::string_view action) const {
+  // cuBLAS also fails for an earlier kernel's fault, which only the driver can name.
+  context.synchronize("waiting for");
+  const std::string message =
+      fmt::format("{} cuBLAS {} ({}) failed: {}", action, version_, to_utf8(file_), describe_(status));
+  // "Not initialized" is its usual word for having no room to start in.
+  if (status == allocation_failed || status == not_initialized) {
+    fail<OutOfMemory>("{}; the GPU's memory is probably full: {}", message, problems::gpu_memory_cure);
+  }
+  fail("{}; if this cuBLAS is older than the GPU, update it", message);
+}
+
+}  // namespace anymat::cuda

@@ -1,0 +1,163 @@
+#include "runtime/cuda/gpu.h"
+
+#include <fmt/ranges.h>
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <utility>
+
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/kernel_table.h"
+#include "runtime/cuda/library_choice.h"
+#include "runtime/cuda/problems.h"
+#include "runtime/cuda/transfers.h"
+#include "runtime/pool.h"
+#include "runtime/settings.h"
+
+namespace anymat::cuda {
+namespace {
+
+class GpuMemory final : public MemorySource {
+ public:
+  explicit GpuMemory(const Context& context) : context_(&context) {}
+
+  std::byte* allocate(std::int64_t bytes) override {
+    const Context::Scope scope(*context_);
+    void* block = nullptr;
+    const Status status = driver().cuMemAlloc(&block, bytes);
+    if (status == Status::out_of_memory) return nullptr;
+    context_->check(status, "allocating on");
+    return static_cast<std::byte*>(block);
+  }
+
+  void deallocate(std::byte* block, std::int64_t /*bytes*/) noexcept override {
+    try {
+      const Context::Scope scope(*context_);
+      context_->synchronize("waiting for");
+      driver().cuMemFree(block);
+    } catch (const std::exception&) {
+      // The GPU is broken, which its next call reports.
+    }
+  }
+
+  std::int64_t free_bytes() override {
+    const Context::Scope scope(*context_);
+    std::size_t free = 0;
+    std::size_t total = 0;
+    context_->check(driver().cuMemGetInfo(&free, &total), "querying");
+    return static_cast<std::int64_t>(free);
+  }
+
+ private:
+  const Context* context_;
+};
+
+Pool::Limits pool_limits(const GpuInfo& info) {
+  // Half stays within reach of cuBLAS and of other libraries, which cannot ask the pool to make way.
+  const std::int64_t idle = info.memory_bytes / 2;
+  const auto cap = bytes_setting("ANYMAT_GPU_MEMORY");
+  if (!cap || *cap >= info.memory_bytes)
+    return {info.memory_bytes, idle, std::string(problems::gpu_memory_cure)};
+  return {*cap, idle,
+          fmt::format("raise ANYMAT_GPU_MEMORY, which allows {}, or use the CPU", format_bytes(*cap))};
+}
+
+}  // namespace
+
+struct Gpu::State {
+  State(const Card& started, Toolchain toolchain, Pool::Limits limits)
+      : card(started),
+        context(card),
+        kernels(context, std::move(toolchain), card.info.shared_bytes),
+        transfers(context),
+        memory(context),
+        pool(memory, card.device.name(), std::move(limits)) {}
+
+  Card card;
+  Context context;
+  KernelTable kernels;
+  Transfers transfers;
+  GpuMemory memory;
+  Pool pool;
+  std::mutex cublas_mutex;
+  std::optional<Cublas> cublas;
+  bool synchronous = setting("ANYMAT_SYNC").value_or("0") != "0";
+};
+
+Gpu& Gpu::get(int index) {
+  require_working_driver();
+  // Never destroyed: the driver may shut down before static destructors run.
+  static auto& mutex = *new std::mutex;
+  static auto& started = *new std::map<int, Gpu*>;
+  const std::scoped_lock lock(mutex);
+  Gpu*& gpu = started[index];
+  if (gpu == nullptr) {
+    // Whatever can be refused is settled before a context takes its time and memory.
+    const Card card = query_card(index);
+    gpu = new Gpu(new State(card, choose_toolchain(card), pool_limits(card.info)));
+  }
+  return *gpu;
+}
+
+const GpuInfo& Gpu::info() const { return state_->card.info; }
+
+Pool& Gpu::pool() { return state_->pool; }
+
+Kernel Gpu::kernel(const KernelSource& source) { return state_->kernels.get(source); }
+
+std::int64_t Gpu::resident_blocks(Kernel kernel, const LaunchShape& shape) {
+  const Context::Scope scope(state_->context);
+  const auto threads = static_cast<int>(shape.threads[0] * shape.threads[1] * shape.threads[2]);
+  int per_multiprocessor = 0;
+  check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, kernel.function, threads,
+                                                             shape.shared_bytes),
+        "sizing kernel", kernel.name);
+  return std::int64_t{per_multiprocessor} * info().multiprocessors;
+}
+
+void Gpu::launch_untyped(Kernel kernel, const LaunchShape& shape, const void* arguments) {
+  const Context& context = state_->context;
+  const Context::Scope scope(context);
+  const Driver& api = driver();
+  const auto [bx, by, bz] = shape.blocks;
+  const auto [tx, ty, tz] = shape.threads;
+  const auto shared = static_cast<unsigned>(shape.shared_bytes);
+  void* parameter = const_cast<void*>(arguments);
+  const Handle stream = context.stream();
+  Status status =
+      shape.cooperative
+          ? api.cuLaunchCooperativeKernel(kernel.function, bx, by, bz, tx, ty, tz, shared, stream, &parameter)
+          : api.cuLaunchKernel(kernel.function, bx, by, bz, tx, ty, tz, shared, stream, &parameter, nullptr);
+  if (status == Status::success && state_->synchronous) status = api.cuStreamSynchronize(stream);
+  if (status == Status::success) return;
+  context.check(status, fmt::format("kernel {} ({} blocks of {} threads, {} bytes shared) on", kernel.name,
+                                    fmt::join(shape.blocks, "x"), fmt::join(shape.threads, "x"), shared));
+}
+
+void Gpu::gemm(const Gemm& product) {
+  const Context::Scope scope(state_->context);
+  const std::scoped_lock lock(state_->cublas_mutex);
+  if (!state_->cublas) state_->cublas = choose_cublas(state_->card);
+  state_->cublas->gemm(state_->context, product);
+  if (state_->synchronous) state_->context.synchronize("a matrix product on");
+}
+
+void Gpu::upload(void* to, const void* from, std::int64_t bytes) {
+  if (bytes == 0) return;
+  const Context::Scope scope(state_->context);
+  state_->transfers.upload(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+}
+
+void Gpu::download(void* to, const void* from, std::int64_t bytes) {
+  if (bytes == 0) return;
+  const Context::Scope scope(state_->context);
+  state_->transfers.download(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
+}
+
+void Gpu::synchronize() {
+  const Context::Scope scope(state_->context);
+  state_->context.synchronize("waiting for");
+}
+
+}  // namespace anymat::cuda

@@ -1,0 +1,52 @@
+#include "runtime/cuda/library_choice.h"
+
+#include <optional>
+#include <utility>
+
+#include "runtime/cuda/library_search.h"
+#include "runtime/cuda/problems.h"
+
+namespace anymat::cuda {
+namespace {
+
+/// Opens the first library that works. `open` throws for a damaged one, and gives nothing for one that
+/// does not suit.
+template <class Open>
+auto open_first(Component component, const Card& card, const Open& open) {
+  if (card.info.arch < least_arch(cuda_majors.back())) throw SetupError(problems::unsupported_card(card));
+  std::optional<Problem> first_problem;
+  for (const LibraryFile& library : find_libraries(component)) {
+    Problem problem = problems::unsuitable_library(library, card);
+    try {
+      if (major_suits(library.major, card.info.arch, card.driver_version)) {
+        if (auto opened = open(library)) return *std::move(opened);
+      }
+    } catch (const Error& error) {
+      problem = problems::damaged_library(component, card, error.what());
+    }
+    if (!first_problem) first_problem = std::move(problem);
+  }
+  throw SetupError(first_problem.value_or(problems::missing_library(component, card)));
+}
+
+}  // namespace
+
+Toolchain choose_toolchain(const Card& card) {
+  return open_first(Component::nvrtc, card, [&](const LibraryFile& library) -> std::optional<Toolchain> {
+    Compiler compiler(library.path);
+    const auto target = choose_target(compiler.version(), card.info.arch, card.driver_version);
+    if (!target) return {};
+    return Toolchain{std::move(compiler), *target};
+  });
+}
+
+Cublas choose_cublas(const Card& card) {
+  return open_first(Component::cublas, card,
+                    [](const LibraryFile& library) { return std::optional(Cublas(library)); });
+}
+
+void require_cublas(const Card& card) {
+  open_first(Component::cublas, card, [](const LibraryFile& library) { return std::optional(library); });
+}
+
+}  // namespace anymat::cuda
