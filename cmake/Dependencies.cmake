@@ -4,7 +4,9 @@ find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(xsimd REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(anymat_dependencies INTERFACE)
 target_link_libraries(anymat_dependencies INTERFACE
   fmt::fmt-header-only Eigen3::Eigen xsimd Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(anymat_dependencies SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
