@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+
+#include "anymat/device.h"
+#include "console.h"
+
+namespace CLI {  // NOLINT(readability-identifier-naming)
+class App;
+}
+
+namespace anymat::app {
+
+using Json = nlohmann::ordered_json;
+
+/// What every command is given: the outcome of the shared options, and the way to report.
+class Session {
+ public:
+  /// From --device or ANYMAT_DEVICE; none for "auto". Not started yet.
+  std::optional<Device> device;
+  /// Cancelled by Ctrl-C.
+  Console progress;
+
+  /// The text that --json prints: `fields`, then `device`, `seconds` and `warnings`.
+  std::string json_report(Json fields, Device used) const;
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+/// What a command leaves on stdout: `json` with --json, else `text`. Both end in a line end.
+struct Report {
+  std::string text;
+  std::string json;
+  /// False gives exit status 1.
+  bool succeeded = true;
+};
+
+/// Does a command's work. Throws InvalidArgument for wrong usage, and anything else for a failure.
+using Command = std::function<Report(Session&)>;
+
+/// Each command has one file, which defines one of these and has one row in main.cpp. It gives `parser`
+/// a description, the command's own options and, as the footer, an example.
+using Definition = Command(CLI::App& parser);
+
+}  // namespace anymat::app
