@@ -1,0 +1,10 @@
+#pragma once
+
+#include "anymat/device.h"
+#include "anymat/error.h"
+#include "anymat/ica.h"
+#include "anymat/linalg.h"
+#include "anymat/matrix.h"
+#include "anymat/ops.h"
+#include "anymat/progress.h"
+#include "anymat/random.h"

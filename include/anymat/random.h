@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "anymat/export.h"
+#include "anymat/matrix.h"
+
+namespace anymat {
+
+/// A seeded Philox stream. An element's draw depends on the seed, the number of earlier fills and
+/// its row-major position: not on the device, the threads or the layout.
+class ANYMAT_API Random {
+ public:
+  explicit Random(std::uint64_t seed = 0) : seed_(seed) {}
+
+  /// Fills `out` from (0, 1] and returns it.
+  Matrix uniform(const Matrix& out);
+  /// Fills `out` from the standard normal distribution and returns it.
+  Matrix normal(const Matrix& out);
+
+ private:
+  std::uint64_t seed_;
+  std::uint64_t fills_ = 0;
+};
+
+}  // namespace anymat

@@ -1,0 +1,74 @@
+#include <cmath>
+
+#include "support/devices.h"
+#include "support/properties.h"
+
+namespace anymat {
+namespace {
+
+ANYMAT_SUITE_ON_EACH_DEVICE(Linalg);
+
+TEST_P(Linalg, ProductsAgreeWithALoopOnAnyViews) {
+  check_property(200, [&] {
+    const std::int64_t rows = pick_size(), cols = pick_size();
+    const std::int64_t depth = rows * cols < 500 && pick(0, 2) == 0 ? pick(2000, 5000) : pick_size() % 100;
+    const DType dtype = pick_dtype();
+    const Matrix a = pick_view(rows, depth, dtype, GetParam());
+    const Matrix b = pick_view(depth, cols, pick(0, 5) == 0 ? pick_dtype() : dtype, GetParam());
+    const Matrix out = pick_view(rows, cols, pick(0, 5) == 0 ? pick_dtype() : dtype, GetParam());
+    const double alpha = pick(-2, 2) / 2.0, beta = pick(-2, 2) / 2.0;
+    const auto left = a.to_vector<double>(), right = b.to_vector<double>(), old = out.to_vector<double>();
+    if (beta == 0) out.assign(std::nan(""));
+
+    const auto got = matmul(a, b, out, alpha, beta).to_vector<double>();
+    const double epsilon = std::max(epsilon_of(dtype), epsilon_of(out.dtype()));
+    for (std::int64_t at = 0; at < out.size(); ++at) {
+      long double wanted = beta * old[at], size = std::abs(old[at]);
+      for (std::int64_t i = 0; i < depth; ++i) {
+        const double term = left[at / cols * depth + i] * right[i * cols + at % cols];
+        wanted += alpha * term;
+        size += std::abs(term);
+      }
+      if (!(std::abs(got[at] - wanted) <= 8 * epsilon * size)) RC_FAIL("element " + std::to_string(at));
+    }
+  });
+}
+
+TEST_P(Linalg, AProductMayOverwriteItsOperand) {
+  const Matrix x = Matrix::from<float>({1, 2, 3, 4}, 2, 2, GetParam());
+  EXPECT_EQ(matmul(x, x, x, 1, 1).to_vector<float>(), (std::vector<float>{8, 12, 18, 26}));
+}
+
+TEST_P(Linalg, EigenpairsAndInversesSatisfyTheirDefinitions) {
+  for (const std::int64_t size : {1, 2, 19, 64}) {
+    const Matrix x = Random(size).normal(Matrix::empty(size, size, DType::float64, GetParam()));
+    const Matrix identity = Matrix::identity(size, DType::float64, GetParam()), symmetric = x + x.t();
+    const auto [values, vectors] = eigh(symmetric);
+    EXPECT_LT(max(abs(matmul(symmetric, vectors) - vectors * values)).item(), 1e-12);
+    EXPECT_LT(max(abs(matmul(vectors.t(), vectors) - identity)).item(), 1e-13);
+    EXPECT_TRUE(std::ranges::is_sorted(values.to_vector<double>()));
+    EXPECT_LT(max(abs(matmul(inv(x), x) - identity)).item(), 1e-10);
+  }
+}
+
+TEST_P(Linalg, BadArgumentsAreRefused) {
+  const Matrix wide = Matrix::full(2, 3, 1, DType::float32, GetParam());
+  EXPECT_THROW(matmul(wide, wide), InvalidArgument);
+  EXPECT_THROW(eigh(wide), InvalidArgument);
+  EXPECT_THROW(inv(wide.slice_cols(0, 2)), InvalidArgument);
+  EXPECT_THROW(eigh(wide.slice_cols(0, 2) / 0), InvalidArgument);
+}
+
+TEST(ProductThreads, ChangeNoBit) {
+  for (const auto& [side, depth] : {std::pair(30, 9000), std::pair(500, 300)}) {
+    const Matrix x = Random().normal(Matrix::empty(side, depth, DType::float32));
+    const auto with = [&](int count) {
+      const WithThreads threads(count);
+      return matmul(x, x.t()).to_vector<float>();
+    };
+    EXPECT_EQ(with(1), with(3));
+  }
+}
+
+}  // namespace
+}  // namespace anymat

@@ -1,0 +1,71 @@
+#include <algorithm>
+#include <cmath>
+
+#include "support/devices.h"
+#include "support/properties.h"
+
+namespace anymat {
+namespace {
+
+ANYMAT_SUITE_ON_EACH_DEVICE(Reduce);
+
+TEST_P(Reduce, AgreesWithALoopOnAnyView) {
+  check_property(200, [&] {
+    const bool long_rows = pick(0, 4) == 0;
+    const Matrix wide = pick_view(long_rows ? pick(1, 4) : pick_size() + 1,
+                                  long_rows ? pick(2000, 50000) : pick_size() + 1, pick_dtype(), GetParam());
+    const Matrix x = pick(0, 1) == 0 ? wide : wide.t();
+    const auto axis = static_cast<Axis>(pick(0, 2));
+    const auto values = x.to_vector<double>();
+    const auto sums = sum(x, axis).to_vector<double>(), means = mean(x, axis).to_vector<double>();
+    const auto highest = max(x, axis).to_vector<double>(), lowest = min(x, axis).to_vector<double>();
+
+    std::vector<std::vector<double>> groups(axis == Axis::all ? 1 : axis == Axis::rows ? x.cols() : x.rows());
+    for (std::int64_t at = 0; at < x.size(); ++at) {
+      groups[axis == Axis::all    ? 0
+             : axis == Axis::rows ? at % x.cols()
+                                  : at / x.cols()]
+          .push_back(values[at]);
+    }
+    RC_ASSERT(sums.size() == groups.size());
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      long double total = 0;
+      for (const double value : groups[i]) total += value;
+      const auto count = static_cast<double>(groups[i].size());
+      const long double tolerance = epsilon_of(x.dtype()) * std::abs(total) + 0x1p-50 * count;
+      RC_ASSERT(std::abs(sums[i] - total) <= tolerance);
+      RC_ASSERT(std::abs(means[i] * count - total) <= 2 * tolerance);
+      RC_ASSERT(highest[i] == std::ranges::max(groups[i]));
+      RC_ASSERT(lowest[i] == std::ranges::min(groups[i]));
+    }
+  });
+}
+
+TEST_P(Reduce, LongFloat32SumsKeepTheirDigits) {
+  EXPECT_FLOAT_EQ(sum(Matrix::full(1, 20'000'000, 0.1, DType::float32, GetParam())).item(), 2e6);
+}
+
+TEST_P(Reduce, EmptyAndNanCasesFollowNumPy) {
+  const Matrix none = Matrix::empty(0, 3, DType::float32, GetParam());
+  EXPECT_EQ(sum(none, Axis::rows).to_vector<float>(), std::vector<float>(3, 0));
+  EXPECT_EQ(sum(none).item(), 0);
+  EXPECT_TRUE(std::isnan(mean(none).item()));
+  EXPECT_THROW(max(none), InvalidArgument);
+  const Matrix x = Matrix::from<float>({1, std::nanf(""), 3}, 1, 3, GetParam());
+  EXPECT_TRUE(std::isnan(max(x).item()));
+  EXPECT_TRUE(std::isnan(min(x).item()));
+}
+
+TEST(ReduceThreads, ChangeNoBit) {
+  const Matrix x = Random().normal(Matrix::empty(70, 40000, DType::float64));
+  for (const Axis axis : {Axis::rows, Axis::cols, Axis::all}) {
+    const auto with = [&](int count) {
+      const WithThreads threads(count);
+      return sum(x, axis).to_vector<double>();
+    };
+    EXPECT_EQ(with(1), with(3));
+  }
+}
+
+}  // namespace
+}  // namespace anymat
