@@ -1,0 +1,41 @@
+#include "ica/infomax/blocks.h"
+
+#include "anymat/linalg.h"
+#include "anymat/ops.h"
+#include "ica/infomax/blocks_cuda.h"
+#include "matrix/gather.h"
+
+namespace anymat::ica {
+
+void run_blocks_plain(const BlockRun& run, const InfomaxState& state) {
+  const Matrix weights = state.weights(), bias = state.bias();
+  const Matrix x = Matrix::empty(run.block, state.size(), weights.dtype(), weights.device());
+  for (std::int64_t index = run.first_block; index < run.first_block + run.block_count; ++index) {
+    gather_shuffled_rows(run.samples, run.shuffle, index * run.block, x);
+    const Matrix u = matmul(x, weights.t()), power = square(u);
+    state.moments().slice_rows(0, 1) += sum(power, Axis::rows);
+    state.moments().slice_rows(1, 2) += sum(square(power), Axis::rows);
+    u += bias;
+    const Matrix y = tanh(u * run.rule.slope), z = multiply_add(y, state.signs(), u * run.rule.linear);
+    const Matrix error = matmul(z.t(), u, {}, -1);
+    error.diagonal() += static_cast<double>(run.block);
+    multiply_add(matmul(error, weights), run.rate, weights, weights);
+    multiply_add(sum(y, Axis::rows), -run.rate * run.rule.bias_gain, bias, bias);
+  }
+}
+
+void run_blocks(const BlockRun& run, const InfomaxState& state) {
+  const Device device = state.all.device();
+  if (state.all.dtype() == DType::float32 && device.is_cpu()) {
+    return cpu::dispatch([&]<cpu::Isa isa> {
+      run_blocks_simd<isa>(run, run.samples.host_data<float>(), state.all.host_data<float>(), state.size());
+    });
+  }
+  if (state.all.dtype() == DType::float32 && !run.full_precision) {
+    const auto plan = plan_blocks(cuda::Gpu::get(device.index()).info(), state.size(), run.block);
+    if (plan && try_run_blocks_cuda(*plan, run, state)) return;
+  }
+  run_blocks_plain(run, state);
+}
+
+}  // namespace anymat::ica

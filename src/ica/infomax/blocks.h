@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+#include "anymat/matrix.h"
+#include "ica/infomax/blocks_shared.h"
+#include "runtime/cpu/isa.h"
+
+namespace anymat::ica {
+
+/// What Infomax learns and gathers for k components: views of one matrix, so that one copy fetches it.
+struct InfomaxState {
+  /// `matrix` is contiguous, (k + 4) x k.
+  explicit InfomaxState(Matrix matrix) : all(std::move(matrix)) {}
+
+  std::int64_t size() const { return all.cols(); }
+  Matrix weights() const { return all.slice_rows(0, size()); }
+  Matrix bias() const { return all.slice_rows(size(), size() + 1); }
+  /// +1 for a super-Gaussian source, -1 for a sub-Gaussian one.
+  Matrix signs() const { return all.slice_rows(size() + 1, size() + 2); }
+  /// Running sums of the squares and of the fourth powers of the activations, without bias.
+  Matrix moments() const { return all.slice_rows(size() + 2, size() + 4); }
+
+  Matrix all;
+};
+
+/// Consecutive blocks of a shuffle of the samples.
+struct BlockRun {
+  /// Sphered, contiguous, one sample a row, of the state's type and on its device.
+  Matrix samples;
+  Shuffle shuffle;
+  std::int64_t block, first_block, block_count;
+  double rate;
+  InfomaxRule rule;
+  /// No tensor cores.
+  bool full_precision;
+};
+
+/// Updates `state` by each block in turn, with the fastest body that applies.
+void run_blocks(const BlockRun& run, const InfomaxState& state);
+
+/// The definition, in matrix operations: any device, type and size.
+void run_blocks_plain(const BlockRun& run, const InfomaxState& state);
+
+/// float32 on the CPU.
+template <cpu::Isa>
+void run_blocks_simd(const BlockRun& run, const float* samples, float* state, std::int64_t size);
+
+}  // namespace anymat::ica

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "anymat/ica.h"
+#include "anymat/matrix.h"
+#include "anymat/progress.h"
+
+namespace anymat::ica {
+
+struct InfomaxSchedule {
+  std::int64_t block;
+  double rate, anneal, tolerance;
+  /// After a blow-up the fit starts again at `retreat` times the rate, down to `least_rate`.
+  double retreat, least_rate;
+};
+
+/// The caller's choices, and defaults for the rest.
+InfomaxSchedule schedule_for(const ICA& options, std::int64_t samples, std::int64_t components);
+
+/// About how long the CPU would take.
+double cpu_seconds_for(const ICA& options, std::int64_t samples, std::int64_t components);
+
+/// Fits `sphered` (variance 4, contiguous, a sample a row) on its device. The result's `unmixing` holds the
+/// square weights, unordered; its fields that describe the channels are left empty.
+Decomposition infomax(const Matrix& sphered, const ICA& options, Progress& progress);
+
+}  // namespace anymat::ica
