@@ -14,6 +14,8 @@ namespace {
 
 // Variance under this share of the largest is taken for arithmetic noise, whatever the file says.
 constexpr double least_relative_variance = 1e-10;
+// Data that were rounded before they were saved as floats show it as a jump among the smallest variances.
+constexpr double jump_below = 1e-8, jump = 1e4;
 // A direction counts if it varies this much more than rounding alone would make it.
 constexpr double rounding_margin = 3;
 // Channels of no stated type that differ in size by this, with none between, differ in unit.
@@ -125,10 +127,13 @@ std::int64_t find_rank(const ChannelMoments& moments, const std::vector<IcaChann
   const Matrix steps = maximum(Matrix::from(stated, 1, std::ssize(stated)), stored) / deviations;
   const auto rounding = matmul(square(steps) / 12, square(vectors)).to_vector<double>();
   const auto variances = values.to_vector<double>();
+  double floor = least_relative_variance * variances.back();
+  for (std::size_t i = 0; variances[i] < jump_below * variances.back(); ++i) {
+    if (variances[i + 1] > jump * variances[i]) floor = std::max(floor, variances[i]);
+  }
   std::int64_t rank = 0;
   for (std::size_t i = 0; i < variances.size(); ++i) {
-    if (variances[i] > std::max(rounding_margin * rounding[i], least_relative_variance * variances.back()))
-      ++rank;
+    if (variances[i] > std::max(floor, rounding_margin * rounding[i])) ++rank;
   }
   return rank;
 }

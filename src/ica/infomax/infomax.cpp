@@ -33,7 +33,7 @@ class Attempt {
  public:
   Attempt(const Matrix& sphered, const ICA& options, const InfomaxSchedule& schedule, Progress& progress)
       : sphered_(sphered), options_(options), schedule_(schedule), progress_(progress), rate_(schedule.rate) {
-    host_.weights().diagonal().assign(1);
+    host_.weights().diagonal().assign(schedule.start);
     host_.signs().assign(1);
     weights_ = host_.weights().to_vector<double>();
   }

@@ -11,6 +11,8 @@ namespace anymat::ica {
 
 struct InfomaxSchedule {
   std::int64_t block;
+  /// The weights start as this multiple of the identity.
+  double start;
   double rate, anneal, tolerance;
   /// After a blow-up the fit starts again at `retreat` times the rate, down to `least_rate`.
   double retreat, least_rate;

@@ -13,6 +13,7 @@ InfomaxSchedule schedule_for(const ICA& options, std::int64_t samples, std::int6
   const double rate = options.learning_rate.value_or(0.1 / static_cast<double>(block));
   const bool own_rate = options.learning_rate.has_value();
   return {.block = block,
+          .start = options.extended ? 0.4 : 0.9,
           .rate = rate,
           .anneal = options.anneal.value_or(0.9),
           .tolerance = options.tol.value_or(1e-4 * k * k / n),
