@@ -1,12 +1,10 @@
-find_package(GTest REQUIRED)
-find_package(rapidcheck REQUIRED)
-
 # One program per area, linked to the engine's objects so that it can reach the internals.
 foreach(area runtime matrix io ica)
   file(GLOB test_sources CONFIGURE_DEPENDS ${area}/*_test.cpp)
   add_executable(${area}_tests ${engine_objects} ${test_sources})
   target_include_directories(${area}_tests PRIVATE .)
-  target_link_libraries(${area}_tests PRIVATE anymat_internal GTest::gmock GTest::gtest_main rapidcheck)
+  target_link_libraries(${area}_tests PRIVATE anymat_internal GTest::gmock GTest::gtest_main rapidcheck
+    Random123::headers)
   # The engine is what runs long; light optimisation of the tests halves their build.
   target_compile_options(${area}_tests PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
   add_test(NAME ${area} COMMAND ${area}_tests)
