@@ -26,15 +26,14 @@ def amari(unmixing: Array, mixing: Array) -> float:
     return float(excess) / (2 * size * (size - 1))
 
 
-def sphering(data: Array) -> Array:
-    """The symmetric matrix that gives data of full rank the identity as their covariance."""
-    variances, axes = np.linalg.eigh(np.cov(data))
-    return np.asarray(axes / np.sqrt(variances) @ axes.T)
+def sphering(data: Array, components: int | None = None) -> Array:
+    """The matrix that gives the data the identity as their covariance.
 
-
-def principal_axes(data: Array, count: int) -> Array:
-    """The `count` directions of most variance, as rows."""
-    return np.asarray(np.linalg.eigh(np.cov(data))[1].T[::-1][:count])
+    It is symmetric, unless only some leading principal components are kept.
+    """
+    variances, axes = _principal_components(data, components)
+    whitening = axes / np.sqrt(variances)[:, None]
+    return np.asarray(axes.T @ whitening if len(axes) == len(data) else whitening)
 
 
 def mutual_information_reduction(unmixing: Array, data: Array) -> float:
@@ -45,10 +44,16 @@ def mutual_information_reduction(unmixing: Array, data: Array) -> float:
     data = np.asarray(data, dtype=np.float64)
     sources = unmixing @ data
     if len(unmixing) < len(data):
-        axes = principal_axes(data, len(unmixing))
+        _, axes = _principal_components(data, len(unmixing))
         unmixing, data = unmixing @ axes.T, axes @ data
     log_volume = np.linalg.slogdet(unmixing)[1] / np.log(2)
     return float(sum(map(_entropy, data)) - sum(map(_entropy, sources)) + log_volume)
+
+
+def _principal_components(data: Array, count: int | None) -> tuple[Array, Array]:
+    """The largest variances, and their directions as rows."""
+    variances, axes = np.linalg.eigh(np.cov(data))
+    return variances[::-1][:count], axes.T[::-1][:count]
 
 
 def _entropy(signal: Array) -> float:

@@ -1,0 +1,7 @@
+"""The sections of the ICA benchmark."""
+
+from bench.ica.fits import measure_fits
+from bench.ica.memory import measure_memory
+from bench.ica.steps import measure_steps
+
+SECTIONS = {"steps": measure_steps, "fits": measure_fits, "memory": measure_memory}
