@@ -54,7 +54,7 @@ def step_row(case: cases.Case, device: str, with_torch: bool) -> dict[str, Cell]
     length = samples.shape[1]
     block = int(math.sqrt(length / 3))
     rate = EFFECTIVE_RATE / block
-    flags = ["--block", block, "--rate", rate, "--anneal", 1, "--tolerance", 1e-30, "--max-steps", STEPS]
+    flags = ["--block", block, "--rate", rate, "--anneal", 1, "--tolerance", 0, "--max-steps", STEPS]
     outcome, unmixing = case.fit(device, flags)
     seconds = outcome.result["step_seconds"]
     row: dict[str, Cell] = {
