@@ -12,7 +12,7 @@ namespace {
 constexpr double gpu_start_seconds = 0.6;
 
 Device start_gpu(int index) {
-  // cuBLAS is loaded late, but a job should not learn halfway that it is missing. NVRTC is chosen
+  // cuBLAS is loaded late, but a job should not learn halfway that it is unusable. NVRTC is chosen
   // first, so that its problem is the one reported.
   const cuda::Card card = cuda::query_card(index);
   cuda::choose_toolchain(card);

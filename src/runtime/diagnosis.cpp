@@ -59,8 +59,9 @@ void examine_gpus(Diagnosis& diagnosis) {
   if (const auto dropped = cuda::problems::dropped_entries(os::environment("CUDA_VISIBLE_DEVICES"), count)) {
     diagnosis.problems.push_back(*dropped);
   }
-  for (int index = 0; index < count; ++index)
-    diagnosis.gpus.push_back(examine_gpu(index, diagnosis.problems));
+  for (int index = 0; index < count; ++index) {
+    passes(diagnosis.problems, [&] { diagnosis.gpus.push_back(examine_gpu(index, diagnosis.problems)); });
+  }
 }
 
 void examine_cache(Diagnosis& diagnosis) {

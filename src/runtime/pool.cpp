@@ -6,6 +6,7 @@
 
 #include "runtime/fail.h"
 #include "runtime/settings.h"
+#include "runtime/sizes.h"
 
 namespace anymat {
 namespace {
@@ -13,9 +14,8 @@ namespace {
 /// Eight classes per doubling, but never more than 2 MiB apart: a block that fills most of a device
 /// must still fit once rounded.
 std::int64_t class_size(std::int64_t bytes) {
-  const auto wanted = static_cast<std::uint64_t>(std::max<std::int64_t>(bytes, 1));
-  const auto step = std::clamp<std::uint64_t>(std::bit_floor(wanted) / 8, 64, 2 << 20);
-  return static_cast<std::int64_t>((wanted + step - 1) & ~(step - 1));
+  const auto power = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(bytes)));
+  return round_up(std::max<std::int64_t>(bytes, 1), std::clamp<std::int64_t>(power / 8, 64, 2 << 20));
 }
 
 }  // namespace

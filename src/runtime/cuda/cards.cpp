@@ -38,7 +38,9 @@ Card query_card(int index) {
   }
   const Driver& api = driver();
   const Device device = Device::cuda(index);
-  const auto ask = [&](Status status) { check(status, "querying", device.name()); };
+  const auto ask = [&](Status status) {
+    if (status != Status::success) throw SetupError(problems::failed_query(device, status));
+  };
 
   int handle = 0;
   std::array<char, 256> name{};

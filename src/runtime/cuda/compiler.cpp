@@ -96,12 +96,6 @@ std::string fingerprint_embedded_files() {
   return fingerprint(all);
 }
 
-std::string identity_of(const fs::path& file) {
-  std::error_code ignored;
-  return fmt::format("{} {} {}", to_utf8(file), fs::file_size(file, ignored),
-                     fs::last_write_time(file, ignored).time_since_epoch().count());
-}
-
 }  // namespace
 
 std::string program_text(const KernelSource& source) {

@@ -38,7 +38,6 @@ class Compiler {
 
  private:
   std::filesystem::path file_;
-  /// Changes when the file does.
   std::string identity_;
   NvrtcVersion version_;
 };

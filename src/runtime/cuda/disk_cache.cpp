@@ -49,6 +49,12 @@ std::string fingerprint(std::string_view bytes) {
   return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+std::string identity_of(const fs::path& file) {
+  std::error_code ignored;
+  return fmt::format("{} {} {}", to_utf8(file), fs::file_size(file, ignored),
+                     fs::last_write_time(file, ignored).time_since_epoch().count());
+}
+
 DiskCache::DiskCache(fs::path folder, std::int64_t most_bytes)
     : folder_(std::move(folder)), most_bytes_(most_bytes) {}
 

@@ -10,6 +10,8 @@ namespace anymat::cuda {
 
 /// A 128-bit hash, in hexadecimal.
 std::string fingerprint(std::string_view bytes);
+/// Text for a key, which changes when the file does.
+std::string identity_of(const std::filesystem::path& file);
 
 /// Keeps compiled kernels between runs. Any number of processes may share a folder. Whatever goes wrong,
 /// from a damaged entry to a full disk, is just a miss.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "runtime/cuda/disk_cache.h"
 #include "runtime/cuda/library_search.h"
 #include "runtime/cuda/problems.h"
 
@@ -46,7 +47,13 @@ Cublas choose_cublas(const Card& card) {
 }
 
 void require_cublas(const Card& card) {
-  open_first(Component::cublas, card, [](const LibraryFile& library) { return std::optional(library); });
+  open_first(Component::cublas, card, [](const LibraryFile& library) {
+    const auto lt_file = library.path.parent_path() / cublas_lt_name(library.major);
+    const std::string key = "version of " + identity_of(library.path) + identity_of(lt_file);
+    const DiskCache cache = DiskCache::standard();
+    if (!cache.load(key)) cache.store(key, Cublas(library).version());
+    return std::optional(library);
+  });
 }
 
 }  // namespace anymat::cuda

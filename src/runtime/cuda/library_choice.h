@@ -16,7 +16,7 @@ struct Toolchain {
 Toolchain choose_toolchain(const Card& card);
 /// Loads it, which takes a few tenths of a second.
 Cublas choose_cublas(const Card& card);
-/// Only checks that there is one to load.
+/// Checks that there is one to load. The disk cache remembers a sound copy, which is then left unloaded.
 void require_cublas(const Card& card);
 
 }  // namespace anymat::cuda

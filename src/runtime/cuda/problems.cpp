@@ -10,6 +10,8 @@ namespace anymat::cuda::problems {
 namespace {
 
 constexpr std::string_view driver_page = "https://www.nvidia.com/drivers";
+constexpr std::string_view last_resort =
+    "check that nvidia-smi works; restart the machine, or reinstall the driver";
 
 std::string describe(const Card& card) {
   return fmt::format("{} ({}, compute capability {})", card.device.name(), card.info.name,
@@ -87,7 +89,7 @@ Problem failed_initialisation(Status status, const std::optional<std::string>& v
               "remove the cuda-compat package, or take its folder out of LD_LIBRARY_PATH"};
     default:
       return {fmt::format("the NVIDIA driver could not initialise (CUDA error {})", code),
-              "check that nvidia-smi works; restart the machine, or reinstall the driver"};
+              std::string(last_resort)};
   }
 }
 
@@ -122,6 +124,11 @@ Problem no_such_gpu(int index, int gpus, const std::optional<std::string>& visib
   return {cause, "visible GPUs are numbered from cuda:0; 'anymat doctor' lists them"};
 }
 
+Problem failed_query(Device device, Status status) {
+  return {fmt::format("{} does not answer the driver: {}", device.name(), cuda::describe(status)),
+          std::string(last_resort)};
+}
+
 Problem failed_start(const Card& card, Status status) {
   return {fmt::format("{} could not be started: {}", describe(card), cuda::describe(status)),
           "another program may hold the GPU or fill its memory (see nvidia-smi): wait for it, or choose "
@@ -143,7 +150,7 @@ Problem missing_library(Component component, const Card& card) {
 
 Problem damaged_library(Component component, const Card& card, std::string_view reason) {
   return {fmt::format("{} could not be loaded: {}", name_of(component), reason),
-          "remove that copy and " + install_cure(card)};
+          "remove that copy, then " + install_cure(card)};
 }
 
 Problem unsuitable_library(const LibraryFile& library, const Card& card) {

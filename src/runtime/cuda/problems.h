@@ -26,6 +26,7 @@ bool hides_every_gpu(std::string_view visible);
 /// The entries of CUDA_VISIBLE_DEVICES that the driver dropped, given that it shows `gpus`.
 std::optional<Problem> dropped_entries(const std::optional<std::string>& visible, int gpus);
 Problem no_such_gpu(int index, int gpus, const std::optional<std::string>& visible);
+Problem failed_query(Device device, Status status);
 Problem failed_start(const Card& card, Status status);
 
 Problem unsupported_card(const Card& card);

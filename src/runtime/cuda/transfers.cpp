@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/sizes.h"
 
 namespace anymat::cuda {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 constexpr std::int64_t piece_bytes = 256 << 10;
 
 void copy_on_threads(std::byte* to, const std::byte* from, std::int64_t bytes) {
-  cpu::parallel_for((bytes + piece_bytes - 1) / piece_bytes, [&](std::int64_t piece) {
+  cpu::parallel_for(divide_up(bytes, piece_bytes), [&](std::int64_t piece) {
     const std::int64_t offset = piece * piece_bytes;
     std::memcpy(to + offset, from + offset, std::min(piece_bytes, bytes - offset));
   });

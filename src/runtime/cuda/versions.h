@@ -9,7 +9,7 @@
 namespace anymat::cuda {
 
 /// The major versions of CUDA that anymat can use, newest first.
-constexpr std::array cuda_majors{13, 12};
+inline constexpr std::array cuda_majors{13, 12};
 
 constexpr int least_arch(int major) { return major >= 13 ? 75 : 50; }
 /// In NVIDIA's own numbering of drivers.
