@@ -46,5 +46,6 @@ using Command = std::function<Report(Session&)>;
 /// Each command has one file, which defines one of these and has one row in main.cpp. It gives `parser`
 /// a description, the command's own options and, as the footer, an example.
 using Definition = Command(CLI::App& parser);
+Definition define_doctor;
 
 }  // namespace anymat::app
