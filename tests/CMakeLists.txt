@@ -9,3 +9,5 @@ foreach(area runtime matrix io ica)
   target_compile_options(${area}_tests PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-O1>)
   add_test(NAME ${area} COMMAND ${area}_tests)
 endforeach()
+
+add_subdirectory(runtime)

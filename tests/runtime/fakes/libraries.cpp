@@ -1,0 +1,102 @@
+// NVRTC, its builtins, cuBLAS and cuBLASLt of CUDA FAKE_MAJOR in one file, which tests copy under each name.
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "fake.h"
+
+namespace {
+
+constexpr int minor_version = FAKE_MAJOR == 12 ? 4 : 0;
+
+std::vector<int> archs() {
+  if (FAKE_MAJOR == 12) return {50, 52, 60, 61, 70, 75, 80, 86, 89, 90};
+  return {75, 80, 86, 89, 90, 100, 120};
+}
+
+std::string image() { return fake::text_setting("FAKE_IMAGE", "image"); }
+std::string compiler_log() { return fake::text_setting("FAKE_LOG", ""); }
+
+int give_size(const std::string& text, std::size_t* size) {
+  *size = text.size() + 1;
+  return 0;
+}
+
+int give_text(const std::string& text, char* out) {
+  std::memcpy(out, text.c_str(), text.size() + 1);
+  return 0;
+}
+
+int give_version(int part, int patch, int* value) {
+  *value = part == 0 ? FAKE_MAJOR : part == 1 ? minor_version : patch;
+  return 0;
+}
+
+std::string sizes(std::int64_t m, std::int64_t n, std::int64_t k) {
+  return std::to_string(m) + " " + std::to_string(n) + " " + std::to_string(k);
+}
+
+}  // namespace
+
+FAKE_API int nvrtcVersion(int* major, int* minor) {
+  *major = FAKE_MAJOR;
+  *minor = minor_version;
+  return fake::enter("nvrtcVersion");
+}
+
+FAKE_API int nvrtcGetNumSupportedArchs(int* count) {
+  *count = static_cast<int>(archs().size());
+  return 0;
+}
+
+FAKE_API int nvrtcGetSupportedArchs(int* list) {
+  std::ranges::copy(archs(), list);
+  return 0;
+}
+
+FAKE_API int nvrtcCreateProgram(void**, const char*, const char*, int, const char* const*,
+                                const char* const*) {
+  return 0;
+}
+
+FAKE_API int nvrtcCompileProgram(void*, int, const char* const* options) {
+  return fake::enter("nvrtcCompileProgram", options[0]);
+}
+
+FAKE_API int nvrtcDestroyProgram(void**) { return 0; }
+FAKE_API const char* nvrtcGetErrorString(int) { return "a fake fault"; }
+FAKE_API int nvrtcGetProgramLogSize(void*, std::size_t* size) { return give_size(compiler_log(), size); }
+FAKE_API int nvrtcGetProgramLog(void*, char* out) { return give_text(compiler_log(), out); }
+FAKE_API int nvrtcGetCUBINSize(void*, std::size_t* size) { return give_size(image(), size); }
+FAKE_API int nvrtcGetCUBIN(void*, char* out) {
+  return fake::enter("nvrtcGetCUBIN") + give_text(image(), out);
+}
+FAKE_API int nvrtcGetPTXSize(void*, std::size_t* size) { return give_size(image(), size); }
+FAKE_API int nvrtcGetPTX(void*, char* out) { return fake::enter("nvrtcGetPTX") + give_text(image(), out); }
+
+FAKE_API int cublasGetProperty(int part, int* value) {
+  return fake::enter("cublasGetProperty") + give_version(part, 1, value);
+}
+
+FAKE_API int cublasLtGetProperty(int part, int* value) {
+  return give_version(part, fake::number_setting("FAKE_LT_PATCH", 1), value);
+}
+
+FAKE_API int cublasCreate_v2(void** handle) {
+  static int state;
+  *handle = &state;
+  return fake::enter("cublasCreate");
+}
+
+FAKE_API int cublasSetStream_v2(void*, void*) { return 0; }
+FAKE_API const char* cublasGetStatusString(int) { return "a fake fault"; }
+
+FAKE_API int cublasSgemm_v2_64(void*, int, int, std::int64_t m, std::int64_t n, std::int64_t k) {
+  return fake::enter("cublasSgemm", sizes(m, n, k));
+}
+
+FAKE_API int cublasDgemm_v2_64(void*, int, int, std::int64_t m, std::int64_t n, std::int64_t k) {
+  return fake::enter("cublasDgemm", sizes(m, n, k));
+}

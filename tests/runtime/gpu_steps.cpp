@@ -1,0 +1,113 @@
+// Runs the steps that its arguments name, as "allocate=1024", and prints one line for each: its result, or
+// the kind of error and the message. It is for cases that need a process to themselves.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdio>
+#include <functional>
+#include <list>
+#include <map>
+#include <numeric>
+
+#ifndef _WIN32
+#include <sys/wait.h>
+#include <unistd.h>
+#endif
+
+#include "anymat/diagnosis.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/memory.h"
+#include "test_kernels.h"
+
+namespace {
+
+using namespace anymat;
+using Text = const std::string&;
+
+cuda::Gpu& gpu() { return cuda::Gpu::get(0); }
+
+std::string choose(Text name, double cpu_seconds) {
+  struct : Progress {
+    void warn(Text message) override { warnings += " warning: " + message; }
+    std::string warnings;
+  } progress;
+  const Device device = choose_device(parse_device(name), cpu_seconds, progress);
+  return device.name() + progress.warnings;
+}
+
+void launch(Text body, std::int64_t shared_bytes) {
+  gpu().launch(gpu().kernel(test_kernel(body)), {.shared_bytes = shared_bytes}, TestArguments{});
+}
+
+/// Two uploads in a row, the first one's source overwritten at once.
+bool survives_round_trip(std::int64_t count) {
+  std::vector<int> sent(count);
+  std::vector<int> received(2 * count);
+  std::vector<int> expected(2 * count);
+  std::iota(expected.begin(), expected.end(), 1);
+  const std::int64_t bytes = count * 4;
+  const Buffer buffer(Device::cuda(), 2 * bytes);
+  for (const int half : {0, 1}) {
+    std::copy_n(expected.begin() + half * count, count, sent.begin());
+    gpu().upload(buffer.data() + half * bytes, sent.data(), bytes);
+  }
+  gpu().download(received.data(), buffer.data(), 2 * bytes);
+  return received == expected;
+}
+
+/// The child runs the remaining steps.
+void fork_and_wait() {
+#ifndef _WIN32
+  std::fflush(stdout);
+  if (fork() == 0) return;
+  int status = 0;
+  wait(&status);
+  _exit(status == 0 ? 0 : 1);
+#endif
+}
+
+std::string run(Text step, Text value) {
+  // Static, so that what is left is dropped while the process exits.
+  static std::list<Buffer> buffers;
+  if (step == "choose") return choose(value, HUGE_VAL);
+  if (step == "choose_for_seconds") return choose("auto", std::stod(value));
+  if (step == "round_trip") return survives_round_trip(std::stoll(value)) ? "ok" : "wrong data";
+
+  const std::map<std::string, std::function<void()>> actions{
+      {"allocate", [&] { buffers.emplace_back(Device::cuda(), std::stoll(value)); }},
+      {"allocate_on_cpu", [&] { buffers.emplace_back(Device::cpu(), std::stoll(value)); }},
+      {"drop", [&] { buffers.clear(); }},
+      {"launch", [&] { launch(value, 0); }},
+      {"launch_with_shared", [&] { launch("", std::stoll(value)); }},
+      {"gemm",
+       [&] { gpu().gemm({false, false, false, std::stoll(value), 2, 3, 1, 0, {}, 1, {}, 1, {}, 1}); }},
+      {"synchronize", [&] { gpu().synchronize(); }},
+      {"fork", fork_and_wait}};
+  actions.at(step)();
+  return "ok";
+}
+
+std::string outcome_of(Text argument) {
+  const std::size_t equals = argument.find('=');
+  try {
+    return run(argument.substr(0, equals), equals == std::string::npos ? "" : argument.substr(equals + 1));
+  } catch (const SetupError& error) {
+    return fmt::format("SetupError: {}", error.what());
+  } catch (const OutOfMemory& error) {
+    return fmt::format("OutOfMemory: {}", error.what());
+  } catch (const std::exception& error) {
+    return fmt::format("Error: {}", error.what());
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  for (int i = 1; i < argc; ++i) {
+    std::string line = outcome_of(argv[i]);
+    std::ranges::replace(line, '\n', ' ');
+    std::puts(line.c_str());
+  }
+}
