@@ -14,7 +14,8 @@ PUBLIC_HEADERS = {
 }
 UMBRELLA = ROOT / "include/anymat/anymat.h"
 STANDARD_HEADER = re.compile(r"[a-z_]+")
-PORTABLE_HEADER = re.compile(r"(fmt|Eigen|xsimd|CLI|nlohmann)/.*|xxhash\.h|(\w*intrin|cpuid|arm_neon)\.h")
+LIBRARY_HEADER = re.compile(r"(fmt|Eigen|xsimd|CLI|nlohmann)/.*|xxhash\.h")
+COMPILER_HEADER = re.compile(r"(\w*intrin|cpuid|isa_availability|arm_neon)\.h")
 
 
 def includes(*folders):
@@ -70,6 +71,6 @@ def test_only_the_os_files_include_an_operating_system():
     assert [
         f"{file} includes {name}"
         for file, name, target in includes("src", "apps")
-        if not (target or STANDARD_HEADER.fullmatch(name) or PORTABLE_HEADER.fullmatch(name))
-        and not file.match("src/runtime/os_*")
+        if not (target or file.match("src/runtime/os_*"))
+        and not any(kind.fullmatch(name) for kind in (STANDARD_HEADER, LIBRARY_HEADER, COMPILER_HEADER))
     ] == []
