@@ -1,0 +1,195 @@
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include "anymat/terminal.h"
+#include "io/formats.h"
+#include "io/sample_reader.h"
+#include "io/text.h"
+#include "runtime/fail.h"
+
+namespace anymat::io {
+namespace {
+
+struct StoredType {
+  /// NumPy's, without the byte order.
+  std::string_view code;
+  std::int64_t bytes;
+  double epsilon;
+  Decoder little_endian, big_endian;
+};
+
+template <class Stored>
+constexpr StoredType stored_as(std::string_view code, double epsilon = 0) {
+  return {code, sizeof(Stored), epsilon, decode<Stored, std::endian::little>,
+          decode<Stored, std::endian::big>};
+}
+
+constexpr std::array stored_types = {
+    stored_as<Float16>("f2", 0x1p-10), stored_as<float>("f4", 0x1p-23), stored_as<double>("f8", 0x1p-52),
+    stored_as<std::int8_t>("i1"),      stored_as<std::int16_t>("i2"),   stored_as<std::int32_t>("i4"),
+    stored_as<std::int64_t>("i8"),     stored_as<std::uint8_t>("u1"),   stored_as<std::uint16_t>("u2"),
+    stored_as<std::uint32_t>("u4"),    stored_as<std::uint64_t>("u8"),  stored_as<std::uint8_t>("b1")};
+
+/// The start of a .npy file, which holds a Python dictionary such as
+/// {'descr': '<f8', 'fortran_order': False, 'shape': (3, 4), }
+class Header {
+ public:
+  explicit Header(InputFile& file) : name_(file.name()) {
+    const std::string start = file.read_some(0, 12);
+    if (start.size() < 12) refuse("the file ends inside it");
+    const int version = static_cast<unsigned char>(start[6]);
+    if (version < 1 || version > 3) refuse(fmt::format("its version is {}, not 1, 2 or 3", version));
+    const std::int64_t text_offset = version == 1 ? 10 : 12;
+    double length = 0;
+    (version == 1 ? decode<std::uint16_t, std::endian::little>
+                  : decode<std::uint32_t, std::endian::little>)(&start[8], 0, 1, &length);
+    size_ = text_offset + static_cast<std::int64_t>(length);
+    if (size_ > file.size()) refuse("the file ends inside it");
+    if (length > 1 << 20) refuse(fmt::format("it claims to be {} bytes long", length));
+    text_ = file.read_some(text_offset, size_ - text_offset);
+    std::erase(text_, ' ');
+    std::ranges::replace(text_, '"', '\'');
+  }
+
+  std::int64_t size() const { return size_; }
+
+  /// Such as "<f8"; for a structured array, no type's code.
+  std::string_view type() const {
+    const std::string_view value = after("descr");
+    return value.starts_with('\'') ? value.substr(1, value.find('\'', 1) - 1) : "structured";
+  }
+
+  bool is_column_major() const {
+    const std::string_view value = after("fortran_order");
+    if (!value.starts_with("True") && !value.starts_with("False")) refuse("its order is not True or False");
+    return value.starts_with("True");
+  }
+
+  std::vector<std::int64_t> shape() const {
+    std::string_view value = after("shape");
+    if (!value.starts_with('(') || value.find(')') == std::string::npos) refuse("its shape is not a tuple");
+    value = value.substr(1, value.find(')') - 1);
+    std::vector<std::int64_t> sizes;
+    while (!value.empty()) {
+      // Python 2 ended long integers with an L.
+      const auto size = parse_number<std::int64_t>(trim(take_until(value, ','), "L"));
+      if (!size || *size < 0) refuse("its shape is not a tuple of sizes");
+      sizes.push_back(*size);
+    }
+    return sizes;
+  }
+
+ private:
+  std::string_view after(std::string_view key) const {
+    const std::string start = fmt::format("'{}':", key);
+    const std::size_t place = text_.find(start);
+    if (place == std::string::npos) refuse(fmt::format("it lacks '{}'", key));
+    return std::string_view(text_).substr(place + start.size());
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const {
+    fail("{} has a damaged header: {}; save it again with numpy.save", name_, cause);
+  }
+
+  std::string name_, text_;
+  std::int64_t size_ = 0;
+};
+
+void check_shape(const InputFile& file, const std::vector<std::int64_t>& shape) {
+  if (shape.size() != 2) {
+    fail("{} holds a {}-dimensional array, not channels x samples; {}", file.name(), shape.size(),
+         shape.size() == 3 ? "join epochs x channels x samples with numpy.hstack(epochs)"
+                           : "save a 2-dimensional one");
+  }
+  const std::int64_t channels = shape[0];
+  const std::int64_t samples = shape[1];
+  if (channels == 0 || samples == 0)
+    fail("{} is empty: its shape is {} x {}", file.name(), channels, samples);
+  if (channels > samples) {
+    fail(
+        "{} looks transposed: it has {} rows and {} columns, but must be channels x samples; save it with "
+        "numpy.save(FILE, data.T)",
+        file.name(), channels, samples);
+  }
+  if (channels > max_channels) {
+    fail("{} has {} channels (rows), and the limit is {}; save fewer", file.name(), channels, max_channels);
+  }
+}
+
+class NpyFile final : public RecordingFile {
+ public:
+  NpyFile(InputFile& file, Progress& progress) {
+    const Header header(file);
+    const std::string_view description = header.type();
+    const auto type = std::ranges::find(stored_types, trim(description, "<>|="), &StoredType::code);
+    if (type == stored_types.end()) {
+      fail("{} holds '{:.20}' values, not plain real numbers; save a float32, float64 or integer array",
+           file.name(), description);
+    }
+    const std::vector<std::int64_t> shape = header.shape();
+    check_shape(file, shape);
+    const std::int64_t channels = shape[0];
+    const std::int64_t samples = shape[1];
+    if (samples > (file.size() - header.size()) / (channels * type->bytes)) {
+      fail("{} is cut short: {} bytes cannot hold {} x {} values of {} bytes; copy or save it again",
+           file.name(), file.size(), channels, samples, type->bytes);
+    }
+    if (const auto expected = header.size() + channels * samples * type->bytes; file.size() > expected) {
+      file.refuse_converted_line_ends(expected);
+      progress.warn(fmt::format("{} is {} bytes longer than its header says; using its first array",
+                                file.name(), file.size() - expected));
+    }
+
+    const std::int64_t run = header.is_column_major() ? 1 : samples;
+    layout_.path = file.path();
+    layout_.first_byte = header.size();
+    layout_.records = samples / run;
+    layout_.record_bytes = channels * run * type->bytes;
+    layout_.sample_bytes = type->bytes;
+    layout_.decoder = description.starts_with('>') ? type->big_endian : type->little_endian;
+    layout_.epsilon = type->epsilon;
+    for (std::int64_t row = 0; row < channels; ++row) {
+      layout_.signals.push_back({row * run * type->bytes, run});
+      signals_.push_back({.label = std::to_string(row), .samples = samples});
+    }
+  }
+
+  const std::vector<Signal>& signals() const override { return signals_; }
+
+  Recording read(const std::vector<std::size_t>& chosen, Progress& progress) const override {
+    return read_samples(layout_, signals_, chosen, progress);
+  }
+
+ private:
+  FileLayout layout_;
+  std::vector<Signal> signals_;
+};
+
+}  // namespace
+
+std::unique_ptr<RecordingFile> open_npy(InputFile& file, Progress& progress) {
+  return std::make_unique<NpyFile>(file, progress);
+}
+
+void write_npy(const std::filesystem::path& path, const Matrix& matrix) {
+  Matrix values = matrix.to(Device::cpu());
+  if (!values.is_contiguous()) values = values.copy();
+  const void* const data = values.dtype() == DType::float32 ? static_cast<void*>(values.host_data<float>())
+                                                            : values.host_data<double>();
+  const std::string dictionary =
+      fmt::format("{{'descr': '{}f{}', 'fortran_order': False, 'shape': ({}, {}), }}",
+                  std::endian::native == std::endian::little ? '<' : '>', size_of(values.dtype()),
+                  values.rows(), values.cols());
+  // Padded to a header of 128 bytes: room for any shape, and the alignment that NumPy gives.
+  constexpr char length = 118;
+  std::ofstream file(path, std::ios::binary);
+  file << npy_signature << '\1' << '\0' << length << '\0' << fmt::format("{:{}}\n", dictionary, length - 1);
+  file.write(static_cast<const char*>(data), values.size() * size_of(values.dtype()));
+  file.close();
+  if (!file) fail("cannot write '{}': {}", to_utf8(path), std::generic_category().message(errno));
+}
+
+}  // namespace anymat::io
