@@ -47,5 +47,6 @@ using Command = std::function<Report(Session&)>;
 /// a description, the command's own options and, as the footer, an example.
 using Definition = Command(CLI::App& parser);
 Definition define_doctor;
+Definition define_ica;
 
 }  // namespace anymat::app

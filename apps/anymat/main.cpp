@@ -13,7 +13,7 @@ namespace anymat::app {
 namespace {
 
 const std::map<std::string, Definition*>& definitions() {
-  static const std::map<std::string, Definition*> by_name = {{"doctor", define_doctor}};
+  static const std::map<std::string, Definition*> by_name = {{"doctor", define_doctor}, {"ica", define_ica}};
   return by_name;
 }
 

@@ -1,0 +1,104 @@
+#include "output_folder.h"
+
+#include <fmt/format.h>
+
+#include <random>
+#include <system_error>
+#include <utility>
+
+#include "anymat/error.h"
+#include "anymat/terminal.h"
+
+namespace anymat::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+class TemporaryFolder {
+ public:
+  explicit TemporaryFolder(const fs::path& parent) {
+    std::random_device random;
+    do {
+      path_ = parent / fmt::format(".anymat-{:08x}", random());
+    } while (!fs::create_directory(path_));
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+}  // namespace
+
+OutputFolder::OutputFolder(const fs::path& folder, std::vector<std::string> names)
+    : given_name_(to_utf8(folder)), names_(std::move(names)) {
+  if (folder.empty()) throw InvalidArgument("the output folder's name is empty; '.' is the current folder");
+  try {
+    folder_ = fs::weakly_canonical(fs::absolute(folder));
+    const fs::path base = existing_part();
+    if (!fs::is_directory(base)) refuse(fmt::format("'{}' is not a folder", to_utf8(base)));
+    // A trial, since permissions alone do not show read-only disks or names that the system forbids.
+    const TemporaryFolder trial(base);
+    fs::create_directories((trial.path() / folder_.lexically_relative(base)).lexically_normal());
+    for (const std::string& name : names_) {
+      if (fs::is_directory(folder_ / name)) refuse(fmt::format("'{}' in it is a folder", name));
+    }
+  } catch (const fs::filesystem_error& error) {
+    refuse(error.code().message());
+  }
+}
+
+void OutputFolder::publish(const std::function<void(const fs::path&)>& write_files) const {
+  try {
+    const TemporaryFolder staging(existing_part());
+    write_files(staging.path());
+    move_in(staging.path());
+  } catch (const fs::filesystem_error& error) {
+    refuse(error.code().message());
+  }
+}
+
+fs::path OutputFolder::existing_part() const {
+  fs::path part = folder_;
+  while (!fs::exists(fs::symlink_status(part)) && part.has_relative_path()) part = part.parent_path();
+  return part;
+}
+
+void OutputFolder::move_in(const fs::path& staging) const {
+  std::vector<std::pair<fs::path, fs::path>> moves;
+  const auto move = [&](const fs::path& from, const fs::path& to) {
+    fs::rename(from, to);
+    moves.emplace_back(from, to);
+  };
+  try {
+    fs::create_directories(folder_);
+    // All earlier files go first: on Windows, one that is open in another program cannot be replaced.
+    for (auto name = names_.rbegin(); name != names_.rend(); ++name) {
+      const fs::path earlier = folder_ / *name;
+      if (fs::is_regular_file(earlier)) move(earlier, staging / ("earlier-" + *name));
+    }
+    for (const std::string& name : names_) move(staging / name, folder_ / name);
+  } catch (const fs::filesystem_error&) {
+    std::error_code ignored;
+    for (auto undo = moves.rbegin(); undo != moves.rend(); ++undo)
+      fs::rename(undo->second, undo->first, ignored);
+    for (fs::path made = folder_; made != staging.parent_path(); made = made.parent_path()) {
+      if (fs::is_directory(made, ignored)) fs::remove(made, ignored);
+    }
+    throw;
+  }
+}
+
+void OutputFolder::refuse(const std::string& cause) const {
+  throw Error(
+      fmt::format("cannot write to the folder '{}': {}; choose another with --out", given_name_, cause));
+}
+
+}  // namespace anymat::app

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace anymat::app {
+
+/// A folder that gets all of a command's result files or none. Its other files are never touched.
+class OutputFolder {
+ public:
+  /// Throws unless files of these names could be put there. Leaves nothing on the disk, so that even a
+  /// process killed during its work does not. The last name appears last, and so marks a whole result.
+  OutputFolder(const std::filesystem::path& folder, std::vector<std::string> names);
+
+  /// Has `write_files` write every file into a temporary folder, then moves them in, over earlier ones.
+  void publish(const std::function<void(const std::filesystem::path&)>& write_files) const;
+
+ private:
+  /// The folder itself, or else the nearest one above it that exists.
+  std::filesystem::path existing_part() const;
+  void move_in(const std::filesystem::path& staging) const;
+  [[noreturn]] void refuse(const std::string& cause) const;
+
+  std::string given_name_;
+  std::filesystem::path folder_;
+  std::vector<std::string> names_;
+};
+
+}  // namespace anymat::app
