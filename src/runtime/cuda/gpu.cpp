@@ -124,7 +124,7 @@ void Gpu::launch_untyped(Kernel kernel, const LaunchShape& shape, const void* ar
   const auto [tx, ty, tz] = shape.threads;
   const auto shared = static_cast<unsigned>(shape.shared_bytes);
   void* parameter = const_cast<void*>(arguments);
-  const Handle stream = context.stream();
+  Handle stream = context.stream();
   Status status =
       shape.cooperative
           ? api.cuLaunchCooperativeKernel(kernel.function, bx, by, bz, tx, ty, tz, shared, stream, &parameter)
