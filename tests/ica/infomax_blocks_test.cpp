@@ -24,7 +24,7 @@ struct Case {
     start.weights().diagonal() += 0.7;
     start.bias() += 0.2;
     start.signs().assign(1);
-    if (rule.linear != 0) start.signs().slice_cols(0, size, 3).assign(-1);
+    if (rule.variance != 0) start.signs().slice_cols(0, size, 3).assign(-1);
   }
 
   template <class Body>
@@ -69,9 +69,11 @@ TEST(PlainBlocks, FollowThePublishedRules) {
     const auto got = state.all.to_vector<double>();
     for (int i = 0; i < 2; ++i) {
       const double u = x[i] + bias[i], logistic = 1 - 2 / (1 + std::exp(-u));
-      const double score = extended ? -signs[i] * std::tanh(u) - u : logistic;
+      // The mean of u u' over sphered samples is 4 W W'.
+      const double score = extended ? -signs[i] * std::tanh(u) : logistic,
+                   diagonal = 1 + 0.1 * (extended ? 1 - 4 : 1);
       for (int j = 0; j < 2; ++j)
-        EXPECT_NEAR(got[2 * i + j], (i == j ? 1.1 : 0) + 0.1 * score * (x[j] + bias[j]), 1e-14);
+        EXPECT_NEAR(got[2 * i + j], (i == j ? diagonal : 0) + 0.1 * score * (x[j] + bias[j]), 1e-14);
       EXPECT_NEAR(got[4 + i], bias[i] + 0.1 * (extended ? -2 * std::tanh(u) : logistic), 1e-14);
       EXPECT_NEAR(got[8 + i], std::pow(x[i], 2), 1e-14);
       EXPECT_NEAR(got[10 + i], std::pow(x[i], 4), 1e-14);

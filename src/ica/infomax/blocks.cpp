@@ -16,8 +16,8 @@ void run_blocks_plain(const BlockRun& run, const InfomaxState& state) {
     state.moments().slice_rows(0, 1) += sum(power, Axis::rows);
     state.moments().slice_rows(1, 2) += sum(square(power), Axis::rows);
     u += bias;
-    const Matrix y = tanh(u * run.rule.slope), z = multiply_add(y, state.signs(), u * run.rule.linear);
-    const Matrix error = matmul(z.t(), u, {}, -1);
+    const Matrix y = tanh(u * run.rule.slope), error = matmul((y * state.signs()).t(), u, {}, -1);
+    matmul(weights, weights.t(), error, -run.rule.variance * static_cast<double>(run.block), 1);
     error.diagonal() += static_cast<double>(run.block);
     multiply_add(matmul(error, weights), run.rate, weights, weights);
     multiply_add(sum(y, Axis::rows), -run.rate * run.rule.bias_gain, bias, bias);

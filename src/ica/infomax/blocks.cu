@@ -18,16 +18,19 @@ constexpr int least(int a, int b) { return a < b ? a : b; }
 // A warp takes every WARPS-th tile of samples, and likewise of the columns of W.
 constexpr int rounds = (SAMPLE_TILES + WARPS - 1) / WARPS;
 constexpr int owned = (TILES + WARPS - 1) / WARPS;
+constexpr int depth = SAMPLE_TILES + TILES;
 // With more warps than columns, the sum over samples for one column is split among several.
 constexpr int splits = TILES >= WARPS ? 1 : least(WARPS / TILES, SAMPLE_TILES);
 // Tiles that a warp loads before it uses the first.
-constexpr int in_flight = IN_FLIGHT;
+constexpr int in_flight = 10;
 
 using WarpTile = HalfTile[32];
 
 /// plan_blocks() counts these bytes.
 struct Shared {
-  WarpTile weights[TILES], error[TILES], z[SAMPLE_TILES];
+  /// z, then this thread block's rows of W.
+  WarpTile left[depth];
+  WarpTile error[TILES];
   float row_sums[WARPS][16];
   float partial[splits > 1 ? (splits - 1) * TILES : 1][8][32];
   WarpTile staged[STAGED > 0 ? STAGED* SAMPLE_TILES : 1];
@@ -35,7 +38,8 @@ struct Shared {
 
 /// What the thread blocks publish. There are two, used in turn, so that one barrier a block is enough.
 struct Exchange {
-  WarpTile u[TILES][SAMPLE_TILES];
+  /// The activations, then W scaled: as further samples, whose z u' is the term in W W'.
+  WarpTile u[TILES][depth];
   WarpTile weights_transposed[TILES][TILES];
 };
 
@@ -176,13 +180,18 @@ class Trainer {
 #pragma unroll
     for (int i = 0; i < owned; ++i) {
       tiles[i] = to_half(weights_[i]);
-      if (warp_ + i * WARPS < TILES) shared_.weights[warp_ + i * WARPS][lane()] = tiles[i];
+      if (warp_ + i * WARPS < TILES) shared_.left[SAMPLE_TILES + warp_ + i * WARPS][lane()] = tiles[i];
     }
     __syncthreads();
 #pragma unroll
     for (int i = 0; i < owned; ++i) {
       const int c = warp_ + i * WARPS;
-      if (c < TILES) exchange.weights_transposed[c][blockIdx.x][lane()] = transposed(tiles[i]);
+      if (c >= TILES) break;
+      exchange.weights_transposed[c][blockIdx.x][lane()] = transposed(tiles[i]);
+      FloatTile scaled = weights_[i];
+#pragma unroll
+      for (float& weight : scaled.value) weight *= run_.rule.variance * run_.block;
+      exchange.u[blockIdx.x][SAMPLE_TILES + c][lane()] = to_half(scaled);
     }
   }
 
@@ -209,7 +218,7 @@ class Trainer {
       if (tile >= SAMPLE_TILES) break;
       FloatTile u{}, z;
       add_products<TILES>(
-          u, [&](int c) { return shared_.weights[c][lane()]; },
+          u, [&](int c) { return shared_.left[SAMPLE_TILES + c][lane()]; },
           [&](int c) {
             return c < STAGED ? shared_.staged[tile * STAGED + c][lane()]
                               : load_fresh(&samples[tile][c][lane()]);
@@ -224,23 +233,21 @@ class Trainer {
         if (tile * 16 + tile_col(e) < run_.block) u.value[e] += bias_[half];
         const float y = fast_tanh(run_.rule.slope * u.value[e]);
         y_sums[half] += y;
-        z.value[e] = fma(signs_[half], y, run_.rule.linear * u.value[e]);
+        z.value[e] = signs_[half] * y;
       }
       exchange.u[blockIdx.x][tile][lane()] = to_half(u);
-      shared_.z[tile][lane()] = to_half(z);
+      shared_.left[tile][lane()] = to_half(z);
     }
     share_row_sums(y_sums);
   }
 
   /// One tile of z u', over every splits-th tile of samples.
   FloatTile correlate(const Exchange& exchange, int c, int split) const {
-    constexpr int count = (SAMPLE_TILES + splits - 1) / splits;
-    const auto inside = [&](int i) {
-      return (i + 1) * splits <= SAMPLE_TILES || i * splits + split < SAMPLE_TILES;
-    };
+    constexpr int count = (depth + splits - 1) / splits;
+    const auto inside = [&](int i) { return (i + 1) * splits <= depth || i * splits + split < depth; };
     FloatTile sum{};
     add_products<count>(
-        sum, [&](int i) { return inside(i) ? shared_.z[i * splits + split][lane()] : HalfTile{}; },
+        sum, [&](int i) { return inside(i) ? shared_.left[i * splits + split][lane()] : HalfTile{}; },
         [&](int i) {
           return inside(i) ? load_fresh(&exchange.u[c][i * splits + split][lane()]) : HalfTile{};
         });
@@ -257,7 +264,7 @@ class Trainer {
 
   void update_weights(const Exchange& exchange) {
     // Asked for now, so that they are there when the error is.
-    constexpr int early = least(TILES, EARLY);
+    constexpr int early = least(TILES, 8);
     HalfTile old[early];
 #pragma unroll
     for (int j = 0; j < early; ++j) {

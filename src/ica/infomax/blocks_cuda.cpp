@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "matrix/queue.h"
 #include "runtime/memory.h"
@@ -16,34 +15,30 @@ constexpr std::int64_t tile_bytes = 16 * 16 * 2;
 // Past these counts of tile products in a thread block, cuBLAS on the whole card is faster.
 constexpr std::int64_t most_products = 16'000, most_products_without_tensor_cores = 600;
 
-int knob(const char* name, int otherwise) {
-  return std::getenv(name) ? std::atoi(std::getenv(name)) : otherwise;
-}
-
 }  // namespace
 
 cuda::KernelSource BlockPlan::source(const char* entry) const {
   return {"ica/infomax/blocks.cu", entry,
           fmt::format("#define ARCH {}\n#define WARPS {}\n#define TILES {}\n#define SAMPLE_TILES {}\n"
-                      "#define STAGED {}\n#define SHARED_BYTES {}\n#define IN_FLIGHT {}\n#define EARLY {}\n",
-                      arch, warps, tiles, sample_tiles, staged, shared_bytes, in_flight, early)};
+                      "#define STAGED {}\n#define SHARED_BYTES {}\n",
+                      arch, warps, tiles, sample_tiles, staged, shared_bytes)};
 }
 
 std::optional<BlockPlan> plan_blocks(const cuda::GpuInfo& gpu, std::int64_t size, std::int64_t block) {
   const std::int64_t tiles = divide_up(size, 16), sample_tiles = divide_up(block, 16);
-  const std::int64_t products = tiles * (2 * sample_tiles + tiles);
+  const std::int64_t products = 2 * tiles * (sample_tiles + tiles);
   if (!gpu.cooperative_launch ||
-      products > (gpu.arch >= 75 ? most_products : knob("K_MOST", most_products_without_tensor_cores))) {
+      products > (gpu.arch >= 75 ? most_products : most_products_without_tensor_cores)) {
     return std::nullopt;
   }
-  const int warps = knob("K_WARPS", 16);
+  // Few warps have more registers and meet sooner; many hide the loads of a long block better.
+  const int warps = sample_tiles > 24 && tiles <= 16 ? 16 : 8;
   const std::int64_t splits = std::clamp<std::int64_t>(warps / tiles, 1, sample_tiles);
   const std::int64_t fixed_bytes =
       (2 * tiles + sample_tiles + 2 * std::max<std::int64_t>(1, (splits - 1) * tiles)) * tile_bytes +
       warps * 64;
   if (fixed_bytes + tile_bytes > gpu.shared_bytes) return std::nullopt;
-  const std::int64_t staged = std::min<std::int64_t>(
-      {tiles, (gpu.shared_bytes - fixed_bytes) / (sample_tiles * tile_bytes), knob("K_STAGED", 999)});
+  const std::int64_t staged = std::min(tiles, (gpu.shared_bytes - fixed_bytes) / (sample_tiles * tile_bytes));
   const std::int64_t packed_bytes = std::max<std::int64_t>(gpu.l2_bytes / 3, 4 << 20);
   return BlockPlan{
       .arch = gpu.arch,
@@ -53,9 +48,7 @@ std::optional<BlockPlan> plan_blocks(const cuda::GpuInfo& gpu, std::int64_t size
       .staged = staged,
       .shared_bytes = fixed_bytes + std::max<std::int64_t>(1, staged * sample_tiles) * tile_bytes,
       .blocks_per_launch =
-          std::clamp<std::int64_t>(packed_bytes / (tiles * sample_tiles * tile_bytes), 1, 1024),
-      .in_flight = knob("K_FLIGHT", 10),
-      .early = knob("K_EARLY", 8)};
+          std::clamp<std::int64_t>(packed_bytes / (tiles * sample_tiles * tile_bytes), 1, 1024)};
 }
 
 bool try_run_blocks_cuda(const BlockPlan& plan, const BlockRun& run, const InfomaxState& state) {
@@ -72,7 +65,7 @@ bool try_run_blocks_cuda(const BlockPlan& plan, const BlockRun& run, const Infom
   const std::int64_t per_launch =
       divide_up(run.block_count, divide_up(run.block_count, plan.blocks_per_launch));
   const Buffer packed(device, per_launch * plan.sample_tiles * plan.tiles * tile_bytes);
-  const Buffer exchange(device, 2 * plan.tiles * (plan.sample_tiles + plan.tiles) * tile_bytes);
+  const Buffer exchange(device, 2 * plan.tiles * (plan.sample_tiles + 2 * plan.tiles) * tile_bytes);
   const Buffer barrier(device, sizeof(unsigned));
   const auto in_order = Queue::of(device).drain();
   for (std::int64_t done = 0; done < run.block_count; done += per_launch) {

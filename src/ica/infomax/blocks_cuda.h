@@ -14,7 +14,6 @@ struct BlockPlan {
   std::int64_t shared_bytes;
   /// Few enough that their samples stay in the second-level cache, and that no watchdog objects.
   std::int64_t blocks_per_launch;
-  int in_flight, early;
 
   cuda::KernelSource source(const char* entry) const;
 };

@@ -4,13 +4,15 @@
 
 namespace anymat::ica {
 
-/// Both kinds of Infomax as one rule. With u = W x + b, y = tanh(slope u) and z = signs y + linear u:
-/// W += rate (block I - z u') W, and b -= rate bias_gain sum(y).
+/// Both kinds of Infomax as one rule. With u = W x + b, y = tanh(slope u) and z = signs y:
+/// W += rate (block I - z u' - block variance W W') W, and b -= rate bias_gain sum(y).
+/// The extended rule is usually written with a block's own u u'. On sphered data the mean of that is
+/// known, and using it takes out the noise, and the blow-ups, that squared artefacts cause.
 struct InfomaxRule {
-  static constexpr InfomaxRule extended() { return {1, 1, 2}; }
+  static constexpr InfomaxRule extended() { return {1, 4, 2}; }
   static constexpr InfomaxRule logistic() { return {0.5, 0, 1}; }
 
-  float slope, linear, bias_gain;
+  float slope, variance, bias_gain;
 };
 
 /// The argument of both kernels in blocks.cu.

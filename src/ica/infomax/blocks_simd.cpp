@@ -53,13 +53,16 @@ class Trainer {
     std::fill_n(next, memory_.bytes() / 4, 0.0F);
     for (float** array : {&weights_[0], &weights_[1], &error_})
       *array = std::exchange(next, next + padded(size) * pitch_);
-    for (float** array : {&u_, &z_}) *array = std::exchange(next, next + padded(run.block) * pitch_);
+    for (float** array : {&u_, &z_}) {
+      *array =
+          std::exchange(next, next + (padded(run.block) + padded(size)) * pitch_) + padded(size) * pitch_;
+    }
     for (float** array : {&bias_, &signs_, &squares_, &fourths_}) *array = std::exchange(next, next + pitch_);
   }
 
   void run() {
     pair_with_state(weights_[0], [](float& own, float& kept) { own = kept; });
-    const std::int64_t products = size_ * panels_ * width * (2 * run_.block + size_);
+    const std::int64_t products = size_ * panels_ * width * (2 * run_.block + size_ + prepended_);
     cpu::run_team(
         static_cast<int>(std::clamp<std::int64_t>(products / least_products_per_thread, 1, threads_)),
         [&](cpu::Teammate& self) { train(self); });
@@ -130,6 +133,7 @@ class Trainer {
     for (std::int64_t index = 0; index < run_.block_count; ++index) {
       look_up(index + 1);
       activate(of_samples, rows_of(index), rows_of(index + 1), weights_[index % 2]);
+      prepend_weights(self, weights_[index % 2]);
       self.barrier();
       find_error(of_weights);
       self.barrier();
@@ -142,7 +146,7 @@ class Trainer {
   }
 
   void activate(Share share, const float* const* rows, const float* const* next_rows, const float* weights) {
-    const Batch slope(run_.rule.slope), linear(run_.rule.linear);
+    const Batch slope(run_.rule.slope);
     multiply(
         share, run_.block, [&](std::int64_t row) { return rows[row]; }, 1, weights, size_, u_,
         [=, u = u_, z = z_, bias = bias_, signs = signs_, pitch = pitch_, last = size_ - 1](
@@ -151,15 +155,29 @@ class Trainer {
           cpu::prefetch(next_rows[row] + std::min(col, last));
           const Batch value = Batch::load_aligned(u + row * pitch + col) + Batch::load_aligned(bias + col);
           value.store_aligned(u + row * pitch + col);
-          fma(element::tanh_float32(value * slope), Batch::load_aligned(signs + col), value * linear)
+          (element::tanh_float32(value * slope) * Batch::load_aligned(signs + col))
               .store_aligned(z + row * pitch + col);
         });
   }
 
+  /// Puts the columns of W before the block, as samples whose z u' is the term in W W'.
+  void prepend_weights(const cpu::Teammate& self, const float* weights) {
+    const std::int64_t begin = prepended_ * self.rank() / self.size() * pitch_,
+                       end = prepended_ * (self.rank() + 1) / self.size() * pitch_;
+    const Batch scale(run_.rule.variance * static_cast<float>(run_.block));
+    float *u = u_ - prepended_ * pitch_, *z = z_ - prepended_ * pitch_;
+    for (std::int64_t at = begin; at < end; at += lanes) {
+      const Batch weight = Batch::load_aligned(weights + at);
+      weight.store_aligned(u + at);
+      (weight * scale).store_aligned(z + at);
+    }
+  }
+
   /// Minus the error: z u' - block I.
   void find_error(Share share) {
+    const float *u = u_ - prepended_ * pitch_, *z = z_ - prepended_ * pitch_;
     multiply(
-        share, size_, [&](std::int64_t row) { return u_ + row; }, pitch_, z_, run_.block, error_,
+        share, size_, [&](std::int64_t row) { return u + row; }, pitch_, z, prepended_ + run_.block, error_,
         [&](std::int64_t row, std::int64_t col) {
           if (row >= col && row < col + lanes) error_[row * pitch_ + row] -= static_cast<float>(run_.block);
         });
@@ -178,11 +196,11 @@ class Trainer {
 
   void update_bias_and_moments(std::int64_t first_col) {
     for (std::int64_t col = first_col; col < first_col + width; col += lanes) {
-      const Batch bias = Batch::load_aligned(bias_ + col), linear(run_.rule.linear);
+      const Batch bias = Batch::load_aligned(bias_ + col);
       Batch signed_y(0.0F), squares(0.0F), fourths(0.0F);
       for (std::int64_t at = col; at < run_.block * pitch_; at += pitch_) {
-        const Batch u = Batch::load_aligned(u_ + at), power = (u - bias) * (u - bias);
-        signed_y += fnma(u, linear, Batch::load_aligned(z_ + at));
+        const Batch u = Batch::load_aligned(u_ + at) - bias, power = u * u;
+        signed_y += Batch::load_aligned(z_ + at);
         squares += power;
         fourths = fma(power, power, fourths);
       }
@@ -197,11 +215,12 @@ class Trainer {
   const float* samples_;
   float* state_;
   std::int64_t size_;
+  std::int64_t prepended_ = run_.rule.variance == 0 ? 0 : size_;
   int threads_ = thread_count();
   std::int64_t panels_ = divide_up(size_, width);
   // An odd number of lines, so that a column spreads over all the cache's sets.
   std::int64_t pitch_ = (divide_up(panels_ * width, line) | 1) * line;
-  Buffer memory_{Device::cpu(), (3 * padded(size_) + 2 * padded(run_.block) + 4) * pitch_ * 4};
+  Buffer memory_{Device::cpu(), (5 * padded(size_) + 2 * padded(run_.block) + 4) * pitch_ * 4};
   /// For each thread, where the samples of this block and of the next are.
   Buffer row_lists_{Device::cpu(), run_.block * 2 * threads_* std::int64_t{sizeof(float*)}};
   float *weights_[2]{}, *error_{}, *u_{}, *z_{}, *bias_{}, *signs_{}, *squares_{}, *fourths_{};

@@ -63,7 +63,7 @@ class Attempt {
  private:
   void pass_over_samples(int step) {
     const std::int64_t block = schedule_.block, blocks = sphered_.rows() / block;
-    const std::int64_t per_run = divide_up(products_per_run, size_ * size_ * (2 * block + size_));
+    const std::int64_t per_run = divide_up(products_per_run, size_ * size_ * 2 * (block + size_));
     const std::string detail =
         step == 0 ? "step 1" : fmt::format("step {}, change {:.1e}", step + 1, change_);
     BlockRun run{.samples = sphered_,
