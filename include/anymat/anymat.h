@@ -2,8 +2,11 @@
 
 #include "anymat/device.h"
 #include "anymat/eeg.h"
+#include "anymat/diagnosis.h"
+#include "anymat/eeg.h"
 #include "anymat/error.h"
 #include "anymat/ica.h"
+#include "anymat/io.h"
 #include "anymat/io.h"
 #include "anymat/linalg.h"
 #include "anymat/matrix.h"

@@ -15,7 +15,7 @@ namespace {
 // Variance under this share of the largest is taken for arithmetic noise, whatever the file says.
 constexpr double least_relative_variance = 1e-10;
 // Data that were rounded before they were saved as floats show it as a jump among the smallest variances.
-constexpr double jump_below = 1e-8, jump = 1e4;
+constexpr double jump_below = 1e-9, jump = 1e4;
 // A direction counts if it varies this much more than rounding alone would make it.
 constexpr double rounding_margin = 3;
 // Channels of no stated type that differ in size by this, with none between, differ in unit.

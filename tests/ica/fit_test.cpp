@@ -121,7 +121,7 @@ TEST(Rank, RoundingNoiseMakesNoGhost) {
   EXPECT_THAT(warnings.given, Contains(HasSubstr("rank 5")));
   EXPECT_LT(mixture.leak(fit), 0.2);
   // Fine rounding is recognised even where the file does not state it.
-  EXPECT_EQ((ICA{.device = Device::cpu(), .max_iter = 1}.fit(rounded_to(1e-3)).rank), 5);
+  EXPECT_EQ((ICA{.device = Device::cpu(), .max_iter = 1}.fit(rounded_to(2e-4)).rank), 5);
 }
 
 TEST(Components, AreTheLeadingOnesOfEachTypeScaledAlike) {

@@ -11,7 +11,8 @@ class Callback {
  public:
   template <class Body>
   Callback(const Body& body)
-      : body_(&body), call_([](const void* erased, Args... args) { (*static_cast<const Body*>(erased))(args...); }) {}
+      : body_(&body),
+        call_([](const void* erased, Args... args) { (*static_cast<const Body*>(erased))(args...); }) {}
 
   void operator()(Args... args) const { call_(body_, args...); }
 
