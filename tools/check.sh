@@ -15,7 +15,7 @@ format_cpp() {
 }
 
 test_cpp() {
-  ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel "$(nproc)"
+  ctest --test-dir "$build" --output-on-failure --no-tests=error
   local status=$?
   # CTest counts programs, so the cases that GoogleTest skipped show only in its log.
   grep -hE '^\[  SKIPPED \] .* ms\)$' "$build/Testing/Temporary/LastTest.log"
