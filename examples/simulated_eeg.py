@@ -47,7 +47,7 @@ def background_source(waves: Waveforms) -> Source:
     return Source("background", course, dipole_map(place, direction + waves.random.standard_normal(3)))
 
 
-def simulate(seconds: int = 240, seed: int = 0) -> tuple[Array, list[Source]]:
+def simulate(seconds: int = 360, seed: int = 0) -> tuple[Array, list[Source]]:
     """The samples (channels x time), and the sources that ICA should find in them."""
     waves = Waveforms(seconds, RATE, np.random.default_rng(seed))
     known = known_sources(waves)
