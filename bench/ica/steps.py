@@ -8,7 +8,7 @@ from bench.ica.quality import sphering
 from bench.options import Options
 from bench.table import Cell, Column, Table
 
-STEPS = 30
+STEPS = 60
 # The rate times the block. Both solvers hold it fixed, so that their results can be compared.
 EFFECTIVE_RATE = 0.01
 TARGETS_ON_GRAPH = {"32x30000": 5, "64x300000": 4, "128x1000000": 2}
