@@ -1,8 +1,10 @@
 #include "anymat/ica.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
+#include <cerrno>
 #include <cmath>
 #include <fstream>
 #include <future>
@@ -130,7 +132,7 @@ Report run_ica(const IcaOptions& options, Session& session) {
 
   const fs::path path = path_from_utf8(options.file);
   const auto file = io::RecordingFile::open(path, progress);
-  const std::future<void> gpu_start = session.device ? std::future<void>() : start_gpu_early(path);
+  [[maybe_unused]] const auto gpu_start = session.device ? std::future<void>() : start_gpu_early(path);
   const eeg::Prepared input = eeg::prepare(*file, options.preparation, progress);
 
   ICA ica = options.ica;
@@ -167,9 +169,9 @@ void add_data_options(CLI::App& parser, eeg::Options& options) {
 void add_solver_options(CLI::App& parser, IcaOptions& options) {
   ICA& ica = options.ica;
   parser.option_defaults()->group("Decomposition");
-  parser.add_option("--method", options.method, "The algorithm")
-      ->check(CLI::IsMember({"infomax"}))
-      ->type_name("");
+  parser.add_option("--method", options.method, "The algorithm: infomax")
+      ->check(CLI::IsMember({"infomax"}).description(""))
+      ->type_name("NAME");
   parser.add_flag_callback(
       "--no-extended", [&ica] { ica.extended = false; },
       "Logistic Infomax, which cannot separate line noise");

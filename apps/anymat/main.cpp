@@ -116,4 +116,5 @@ int run_and_report(const std::vector<std::string>& arguments) {
 }  // namespace
 }  // namespace anymat::app
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if memory runs out while a failure is reported
 int main(int argc, char** argv) { return anymat::app::run_and_report(anymat::start_terminal(argc, argv)); }

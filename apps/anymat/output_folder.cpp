@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <ranges>
 #include <system_error>
 #include <utility>
 
@@ -80,15 +81,13 @@ void OutputFolder::move_in(const fs::path& staging) const {
   try {
     fs::create_directories(folder_);
     // All earlier files go first: on Windows, one that is open in another program cannot be replaced.
-    for (auto name = names_.rbegin(); name != names_.rend(); ++name) {
-      const fs::path earlier = folder_ / *name;
-      if (fs::is_regular_file(earlier)) move(earlier, staging / ("earlier-" + *name));
+    for (const std::string& name : std::views::reverse(names_)) {
+      if (fs::is_regular_file(folder_ / name)) move(folder_ / name, staging / ("earlier-" + name));
     }
     for (const std::string& name : names_) move(staging / name, folder_ / name);
   } catch (const fs::filesystem_error&) {
     std::error_code ignored;
-    for (auto undo = moves.rbegin(); undo != moves.rend(); ++undo)
-      fs::rename(undo->second, undo->first, ignored);
+    for (const auto& [from, to] : std::views::reverse(moves)) fs::rename(to, from, ignored);
     for (fs::path made = folder_; made != staging.parent_path(); made = made.parent_path()) {
       if (fs::is_directory(made, ignored)) fs::remove(made, ignored);
     }

@@ -37,6 +37,7 @@ struct Stretches {
   explicit Stretches(const io::Recording& recording) {
     std::vector<Span> breaks;
     std::vector<Span> unusable;
+    breaks.reserve(recording.gaps.size());
     for (const std::int64_t gap : recording.gaps) breaks.push_back({gap, gap});
     for (const auto& [begin, end, text] : recording.annotations) {
       const std::string name = io::lower_case(text);

@@ -159,6 +159,23 @@ def test_a_full_disk_leaves_no_partial_result(anymat, recording, tmp_path, out, 
 
 
 @posix_only
+def test_a_file_that_cannot_be_replaced_brings_the_others_back(anymat, recording, tmp_path):
+    anymat.json("ica", recording, "--out", tmp_path)
+    slow = ("--tolerance", 0, "--anneal", 1, "--max-steps", 3000, "--device", "cpu")
+    command = anymat.command("ica", recording, "--out", tmp_path, *slow)
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        process.stderr.readline()  # the folder has been checked
+        process.send_signal(signal.SIGSTOP)
+        (tmp_path / "mixing.npy").unlink()
+        (tmp_path / "mixing.npy").mkdir()
+        before = contents(tmp_path)
+        process.send_signal(signal.SIGCONT)
+        assert "error: cannot write to the folder" in process.stderr.read()
+    assert process.returncode == 1
+    assert contents(tmp_path) == before
+
+
+@posix_only
 @pytest.mark.parametrize("signal_name", ["SIGINT", "SIGTERM"])
 def test_an_interrupt_gives_one_message_and_no_result(anymat, recording, tmp_path, device, signal_name):
     before = contents(tmp_path)
