@@ -22,11 +22,11 @@ include(cmake/Dependencies.cmake)
 include(cmake/InstructionSets.cmake)
 include(cmake/EmbedKernels.cmake)
 
-# Contraction is off so that results do not depend on what the compiler fuses.
+# Contraction is off so that results do not depend on what the compiler fuses. Integers wrap, as in NumPy.
 if(MSVC)
   add_compile_options(/W3 /utf-8 /fp:precise)
 else()
-  add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
+  add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv)
 endif()
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${ANYMAT_WERROR})
 

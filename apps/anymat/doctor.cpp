@@ -9,6 +9,7 @@
 #include "anymat/diagnosis.h"
 #include "anymat/linalg.h"
 #include "anymat/ops.h"
+#include "anymat/reductions.h"
 #include "command.h"
 
 namespace anymat::app {

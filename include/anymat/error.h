@@ -18,6 +18,18 @@ class ANYMAT_API InvalidArgument : public Error {
   using Error::Error;
 };
 
+/// An index names no element.
+class ANYMAT_API OutOfRange : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
+/// An element type does not suit the call.
+class ANYMAT_API WrongType : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
 /// A device had too little memory. The device stays usable.
 class ANYMAT_API OutOfMemory : public Error {
  public:

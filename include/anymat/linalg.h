@@ -6,8 +6,13 @@
 namespace anymat {
 
 /// out = alpha * a * b + beta * out, or a new matrix. With beta 0 the old elements of `out` are ignored.
+/// `out` may overlap a or b. Integers take whole alpha and beta.
 ANYMAT_API Matrix matmul(const Matrix& a, const Matrix& b, const Matrix& out = {}, double alpha = 1,
                          double beta = 0);
+
+/// Each element's neighbourhood weighted by `kernel`, which is centred, not flipped, and has odd sides.
+/// Beyond its edges x is 0. The result has the shape of x.
+ANYMAT_API Matrix correlate(const Matrix& x, const Matrix& kernel, const Matrix& out = {});
 
 struct Eigenpairs {
   /// One row, rising.

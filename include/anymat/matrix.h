@@ -4,24 +4,36 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <span>
+
 #include <string>
 #include <vector>
 
 #include "anymat/device.h"
+#include "anymat/dtype.h"
 #include "anymat/export.h"
 
 namespace anymat {
 
-enum class DType : std::uint8_t { float32, float64 };
-
-constexpr std::int64_t size_of(DType dtype) { return dtype == DType::float32 ? 4 : 8; }
-
 template <class T>
-concept Element = std::same_as<T, float> || std::same_as<T, double>;
+concept Element = std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, std::int32_t> ||
+                  std::same_as<T, std::int64_t> || std::same_as<T, bool>;
 
 template <Element T>
-constexpr DType dtype_of = std::same_as<T, float> ? DType::float32 : DType::float64;
+constexpr DType dtype_of = std::same_as<T, bool>    ? DType::boolean
+                           : std::floating_point<T> ? (sizeof(T) == 4 ? DType::float32 : DType::float64)
+                                                    : (sizeof(T) == 4 ? DType::int32 : DType::int64);
+
+/// Memory that something else owns. Strides count elements, and may be negative or 0.
+struct ForeignMemory {
+  /// The first element, aligned to its size.
+  void* address;
+  std::int64_t rows, cols, row_stride, col_stride;
+  DType dtype;
+  Device device = Device::cpu();
+  /// Dropped with the last handle, on that handle's thread and under none of the engine's locks.
+  std::shared_ptr<const void> owner{};
+  bool read_only = false;
+};
 
 class Buffer;
 class Operand;
@@ -43,6 +55,9 @@ class ANYMAT_API Matrix {
   static Matrix from(const std::vector<T>& values, std::int64_t rows, std::int64_t cols,
                      Device device = Device::cpu());
 
+  /// A view of that memory, without a copy. It is shared from the start: see share().
+  static Matrix wrap(ForeignMemory memory);
+
   std::int64_t rows() const { return rows_; }
   std::int64_t cols() const { return cols_; }
   std::int64_t size() const { return rows_ * cols_; }
@@ -53,15 +68,20 @@ class ANYMAT_API Matrix {
   Device device() const { return device_; }
   /// Row-major without gaps.
   bool is_contiguous() const;
+  /// False for read-only foreign memory, and where a stride of 0 repeats elements.
+  bool is_writable() const;
   /// Such as "3 x 4 float32 on cpu".
   std::string describe() const;
 
-  /// Views. Ranges are half-open.
+  /// Views. Ranges are half-open; with a negative step they run down from `begin`, and `end` may be -1.
   Matrix t() const;
   Matrix slice_rows(std::int64_t begin, std::int64_t end, std::int64_t step = 1) const;
   Matrix slice_cols(std::int64_t begin, std::int64_t end, std::int64_t step = 1) const;
   /// The main diagonal, as one row.
   Matrix diagonal() const;
+
+  /// The same elements in row-major order: a view if this is contiguous or a vector, else a copy.
+  Matrix reshape(std::int64_t rows, std::int64_t cols) const;
 
   /// A contiguous copy.
   Matrix copy() const { return astype(dtype_); }
@@ -81,9 +101,14 @@ class ANYMAT_API Matrix {
   template <Element T>
   T* host_data() const;
 
+  /// Hands the memory to code outside the engine, for good: pending work is issued, and later work that
+  /// touches it is issued (on the CPU, finished) before its call returns. Returns the first element.
+  /// A GPU's work runs on CUDA's legacy default stream; another `stream` is made to wait for it here.
+  void* share(void* stream = nullptr) const;
+
   /// The first element in the device's address space, whatever work is pending: for kernels.
   void* address() const { return address_; }
-  const Buffer* buffer() const { return buffer_.get(); }
+  const std::shared_ptr<Buffer>& buffer() const { return buffer_; }
 
  private:
   std::shared_ptr<Buffer> buffer_;
@@ -93,22 +118,42 @@ class ANYMAT_API Matrix {
   DType dtype_ = DType::float32;
 };
 
-/// An argument of an element-wise call: a matrix or a scalar. Valid for that call only.
+/// An argument of an element-wise call: a matrix or a scalar. Valid for that call only. As in NumPy,
+/// a scalar has a kind (boolean, integer, float) but takes its width from the matrices.
 class Operand {
  public:
   Operand(const Matrix& matrix) : matrix_(&matrix) {}
-  Operand(double scalar) : scalar_(scalar) {}
+  template <std::floating_point T>
+  Operand(T value) : kind_(DType::float64), real_(static_cast<double>(value)) {}
+  template <std::integral T>
+  Operand(T value)
+      : kind_(std::same_as<T, bool> ? DType::boolean : DType::int64),
+        real_(static_cast<double>(value)),
+        integer_(static_cast<std::int64_t>(value)) {}
 
   /// Null for a scalar.
   const Matrix* matrix() const { return matrix_; }
-  double scalar() const { return scalar_; }
+  /// Of a scalar: float64, int64 or boolean.
+  DType kind() const { return kind_; }
+  double real() const { return real_; }
+  /// Of a scalar that is no float.
+  std::int64_t integer() const { return integer_; }
 
  private:
   const Matrix* matrix_ = nullptr;
-  double scalar_ = 0;
+  DType kind_ = DType::float64;
+  double real_ = 0;
+  std::int64_t integer_ = 0;
 };
 
 /// Waits for all work on `device`.
 ANYMAT_API void synchronize(Device device);
+
+/// Whether even a small call on `device` may now take long: large work is pending, or another thread
+/// is at work there. It costs a few nanoseconds, so an interpreter can ask before it gives up its lock.
+ANYMAT_API bool is_busy(Device device);
+
+/// Off, each call is issued alone and at once. No result depends on it. ANYMAT_FUSION=0 starts with it off.
+ANYMAT_API void set_fusion(bool on);
 
 }  // namespace anymat

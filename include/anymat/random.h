@@ -8,7 +8,7 @@
 namespace anymat {
 
 /// A seeded Philox stream. An element's draw depends on the seed, the number of earlier fills and
-/// its row-major position: not on the device, the threads or the layout.
+/// its row-major position: not on the device, the threads or the layout. Row-major fills are fastest.
 class ANYMAT_API Random {
  public:
   explicit Random(std::uint64_t seed = 0) : seed_(seed) {}
@@ -17,6 +17,9 @@ class ANYMAT_API Random {
   Matrix uniform(const Matrix& out);
   /// Fills `out` from the standard normal distribution and returns it.
   Matrix normal(const Matrix& out);
+
+  /// Fills `out`, a row or column of integers, with 0 to its size - 1 in a random order, and returns it.
+  Matrix permutation(const Matrix& out);
 
  private:
   std::uint64_t seed_;

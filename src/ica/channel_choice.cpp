@@ -103,8 +103,8 @@ void leave_out_other_rates(const Signals& signals, std::vector<std::string>& rea
     return reasons[index].empty() && signals[index].sample_rate != rate;
   });
   for (const std::size_t index : others)
-    reasons[index] = fmt::format("sampled at {:g} Hz", signals[index].sample_rate);
-  progress.warn(fmt::format("left out {}: not sampled at the {:g} Hz of the other channels",
+    reasons[index] = format_text("sampled at {:g} Hz", signals[index].sample_rate);
+  progress.warn(format_text("left out {}: not sampled at the {:g} Hz of the other channels",
                             list_labels(signals, others), rate));
 }
 
@@ -119,7 +119,7 @@ void leave_out_uncalibrated(const Signals& signals, bool were_named, std::vector
   if (!keep) {
     for (const std::size_t index : uncalibrated) reasons[index] = "not calibrated";
   }
-  progress.warn(fmt::format("{} {}: the header gives an empty physical or digital range",
+  progress.warn(format_text("{} {}: the header gives an empty physical or digital range",
                             keep ? "using the stored integers of" : "left out",
                             list_labels(signals, uncalibrated)));
 }

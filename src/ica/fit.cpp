@@ -5,6 +5,7 @@
 #include "anymat/ica.h"
 #include "anymat/linalg.h"
 #include "anymat/ops.h"
+#include "anymat/reductions.h"
 #include "ica/infomax/infomax.h"
 #include "ica/whitening.h"
 #include "runtime/fail.h"
@@ -44,7 +45,7 @@ Matrix drop_flat_channels(ica::ChannelMoments& moments, std::vector<IcaChannel>&
   for (std::size_t i = 0; i < channels.size(); ++i) {
     // The mean of equal values is itself rounded.
     if (std::sqrt(variances[i]) <= 1e-13 * std::abs(means[i])) {
-      progress.warn(fmt::format("channel {} is flat, and gets no weight", channels[i].label));
+      progress.warn(format_text("channel {} is flat, and gets no weight", channels[i].label));
       continue;
     }
     rows.resize(rows.size() + channels.size());
@@ -63,17 +64,17 @@ std::int64_t count_components(const ICA& options, std::int64_t rank, std::int64_
   if (rank == 0) fail("the channels vary by no more than their rounding, so there is nothing to decompose");
   const std::int64_t wanted = options.n_components.value_or(channels), count = std::min(wanted, rank);
   if (count < wanted && rank == channels) {
-    progress.warn(fmt::format("there are only {} channels, so {} components are fitted, not {}", channels,
+    progress.warn(format_text("there are only {} channels, so {} components are fitted, not {}", channels,
                               count, wanted));
   } else if (count < wanted) {
     progress.warn(
-        fmt::format("the {} channels have rank {}, as after an average reference, interpolation or "
+        format_text("the {} channels have rank {}, as after an average reference, interpolation or "
                     "earlier cleaning, so {} components are fitted",
                     channels, rank, count));
   }
   if (samples < samples_per_weight * count * count) {
     progress.warn(
-        fmt::format("{} samples are few for {} components, which want about {}; the weaker components "
+        format_text("{} samples are few for {} components, which want about {}; the weaker components "
                     "may be unreliable: use more data or fewer components",
                     samples, count, samples_per_weight * count * count));
   }
@@ -88,7 +89,7 @@ Matrix place_samples(const ICA& options, std::int64_t samples, std::int64_t comp
     return Matrix::empty(samples, components, DType::float32, device);
   } catch (const OutOfMemory& error) {
     if (options.device || device.is_cpu()) throw;
-    progress.warn(fmt::format("using the CPU: {}", error.what()));
+    progress.warn(format_text("using the CPU: {}", error.what()));
     return Matrix::empty(samples, components, DType::float32);
   }
 }

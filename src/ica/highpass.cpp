@@ -104,7 +104,7 @@ void highpass(const Matrix& data, double sample_rate, double cutoff, const std::
   const std::vector<double> taps = highpass_taps(sample_rate, cutoff);
   if (segments.empty()) return;
   if (const Span longest = std::ranges::max(segments, {}, &Span::size); longest.size() < std::ssize(taps)) {
-    progress.warn(fmt::format(
+    progress.warn(format_text(
         "the high-pass filter spans {:.3g} s, more than the longest continuous stretch of data ({:.3g} s), "
         "which it may distort; use a higher cut-off, or none",
         taps.size() / sample_rate, longest.size() / sample_rate));

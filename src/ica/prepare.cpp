@@ -100,7 +100,7 @@ std::vector<std::size_t> usable(const std::vector<io::Signal>& signals,
   if (with_reason[""].size() >= 2) return with_reason[""];
   std::string left_out;
   for (const auto& [reason, indices] : with_reason) {
-    if (!reason.empty()) left_out += fmt::format("; {}: {}", reason, list_labels(signals, indices));
+    if (!reason.empty()) left_out += format_text("; {}: {}", reason, list_labels(signals, indices));
   }
   fail("ICA needs at least 2 channels, but found {} to use{}. Name the EEG channels, or give another file",
        with_reason[""].size(), left_out);
@@ -158,7 +158,7 @@ Prepared prepare(const io::RecordingFile& file, const Options& options, Progress
   prepared.signals = usable(signals, reasons);
   if (!flat.empty()) {
     progress.warn(
-        fmt::format("left out flat channel{} {}", flat.size() == 1 ? "" : "s", list_labels(signals, flat)));
+        format_text("left out flat channel{} {}", flat.size() == 1 ? "" : "s", list_labels(signals, flat)));
   }
   for (std::size_t index = 0; index < signals.size(); ++index) {
     if (!reasons[index].empty()) prepared.left_out.push_back({index, reasons[index]});

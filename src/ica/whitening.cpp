@@ -7,6 +7,7 @@
 
 #include "anymat/linalg.h"
 #include "anymat/ops.h"
+#include "anymat/reductions.h"
 #include "runtime/fail.h"
 
 namespace anymat::ica {
@@ -83,7 +84,7 @@ ChannelMoments measure_channels(const Matrix& x, const std::vector<IcaChannel>& 
   require_finite(x, centre, channels);
   const Matrix products = Matrix::full(x.cols(), x.cols(), 0, DType::float64, x.device());
   for_each_centred(x, centre, DType::float64, "Covariance", progress,
-                   [&](const Matrix& piece, std::int64_t) { matmul(piece.t(), piece, products, 1, 1); });
+                   [&](const Matrix& piece, std::int64_t) { products += matmul(piece.t(), piece); });
   const Matrix covariance = products.to(Device::cpu()) / static_cast<double>(x.rows() - 1);
   require_finite(x, covariance.diagonal(), channels);
   return {centre.to(Device::cpu()), covariance};

@@ -68,7 +68,7 @@ class Fields {
   std::int64_t count(const Field& field, std::int64_t least) const {
     const double value = number(field);
     if (value < least || value >= std::pow(10, field.width) || value != std::floor(value)) {
-      refuse(field, fmt::format("a whole number from {} up", least));
+      refuse(field, format_text("a whole number from {} up", least));
     }
     return static_cast<std::int64_t>(value);
   }
@@ -97,11 +97,11 @@ class EdfFile final : public RecordingFile {
     const std::int64_t count = header.count(signal_count, 1);
     layout_.first_byte = block_bytes * (count + 1);
     if (header.count(header_size, 0) != layout_.first_byte) {
-      header.refuse(header_size, fmt::format("the {} bytes of {} signals", layout_.first_byte, count));
+      header.refuse(header_size, format_text("the {} bytes of {} signals", layout_.first_byte, count));
     }
     const std::string signal_blocks = read_header_part(file, block_bytes, block_bytes * count);
     for (std::int64_t index = 0; index < count; ++index) {
-      add_signal(Fields(signal_blocks, fmt::format("signal {} of {}", index + 1, file.name()), index));
+      add_signal(Fields(signal_blocks, format_text("signal {} of {}", index + 1, file.name()), index));
     }
     if (std::ranges::all_of(layout_.signals,
                             [](const auto& signal) { return signal.samples_per_record == 0; })) {
@@ -176,14 +176,14 @@ class EdfFile final : public RecordingFile {
           file.name(), layout_.record_bytes, data_bytes);
     }
     if (whole < declared) {
-      return fmt::format("{} is cut short: it has {} complete records of the {} in its header; using those",
+      return format_text("{} is cut short: it has {} complete records of the {} in its header; using those",
                          file.name(), whole, declared);
     }
     if (unused == 0) return {};
     if (declared <= 0) {
-      return fmt::format("{} is cut short in mid-record; using its {} complete records", file.name(), whole);
+      return format_text("{} is cut short in mid-record; using its {} complete records", file.name(), whole);
     }
-    return fmt::format("{} is {} bytes longer than its header says; using the first {} records", file.name(),
+    return format_text("{} is {} bytes longer than its header says; using the first {} records", file.name(),
                        unused, declared);
   }
 
@@ -207,7 +207,7 @@ class EdfFile final : public RecordingFile {
           file.name(), *garbled + 1);
     }
     if (garbled) {
-      progress.warn(fmt::format("{} has garbled annotations, first in record {}; ignoring those", file.name(),
+      progress.warn(format_text("{} has garbled annotations, first in record {}; ignoring those", file.name(),
                                 *garbled + 1));
     }
   }

@@ -11,7 +11,7 @@ namespace anymat::io {
 
 namespace fs = std::filesystem;
 
-InputFile::InputFile(const fs::path& path) : path_(path), name_(fmt::format("'{}'", to_utf8(path))) {
+InputFile::InputFile(const fs::path& path) : path_(path), name_(format_text("'{}'", to_utf8(path))) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (status.type() == fs::file_type::not_found) fail("{} does not exist; check the path", name_);

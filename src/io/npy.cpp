@@ -41,14 +41,14 @@ class Header {
     const std::string start = file.read_some(0, 12);
     if (start.size() < 12) refuse("the file ends inside it");
     const int version = static_cast<unsigned char>(start[6]);
-    if (version < 1 || version > 3) refuse(fmt::format("its version is {}, not 1, 2 or 3", version));
+    if (version < 1 || version > 3) refuse(format_text("its version is {}, not 1, 2 or 3", version));
     const std::int64_t text_offset = version == 1 ? 10 : 12;
     double length = 0;
     (version == 1 ? decode<std::uint16_t, std::endian::little>
                   : decode<std::uint32_t, std::endian::little>)(&start[8], 0, 1, &length);
     size_ = text_offset + static_cast<std::int64_t>(length);
     if (size_ > file.size()) refuse("the file ends inside it");
-    if (length > 1 << 20) refuse(fmt::format("it claims to be {} bytes long", length));
+    if (length > 1 << 20) refuse(format_text("it claims to be {} bytes long", length));
     text_ = file.read_some(text_offset, size_ - text_offset);
     std::erase(text_, ' ');
     std::ranges::replace(text_, '"', '\'');
@@ -84,9 +84,9 @@ class Header {
 
  private:
   std::string_view after(std::string_view key) const {
-    const std::string start = fmt::format("'{}':", key);
+    const std::string start = format_text("'{}':", key);
     const std::size_t place = text_.find(start);
-    if (place == std::string::npos) refuse(fmt::format("it lacks '{}'", key));
+    if (place == std::string::npos) refuse(format_text("it lacks '{}'", key));
     return std::string_view(text_).substr(place + start.size());
   }
 
@@ -139,7 +139,7 @@ class NpyFile final : public RecordingFile {
     }
     if (const auto expected = header.size() + channels * samples * type->bytes; file.size() > expected) {
       file.refuse_converted_line_ends(expected);
-      progress.warn(fmt::format("{} is {} bytes longer than its header says; using its first array",
+      progress.warn(format_text("{} is {} bytes longer than its header says; using its first array",
                                 file.name(), file.size() - expected));
     }
 
@@ -177,17 +177,17 @@ std::unique_ptr<RecordingFile> open_npy(InputFile& file, Progress& progress) {
 void write_npy(const std::filesystem::path& path, const Matrix& matrix) {
   Matrix values = matrix.to(Device::cpu());
   if (!values.is_contiguous()) values = values.copy();
-  const void* const data = values.dtype() == DType::float32 ? static_cast<void*>(values.host_data<float>())
-                                                            : values.host_data<double>();
+  synchronize(Device::cpu());
+  const char kind = is_float(values.dtype()) ? 'f' : values.dtype() == DType::boolean ? 'b' : 'i';
   const std::string dictionary =
-      fmt::format("{{'descr': '{}f{}', 'fortran_order': False, 'shape': ({}, {}), }}",
-                  std::endian::native == std::endian::little ? '<' : '>', size_of(values.dtype()),
+      format_text("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}, {}), }}",
+                  std::endian::native == std::endian::little ? '<' : '>', kind, size_of(values.dtype()),
                   values.rows(), values.cols());
   // Padded to a header of 128 bytes: room for any shape, and the alignment that NumPy gives.
   constexpr char length = 118;
   std::ofstream file(path, std::ios::binary);
-  file << npy_signature << '\1' << '\0' << length << '\0' << fmt::format("{:{}}\n", dictionary, length - 1);
-  file.write(static_cast<const char*>(data), values.size() * size_of(values.dtype()));
+  file << npy_signature << '\1' << '\0' << length << '\0' << format_text("{:{}}\n", dictionary, length - 1);
+  file.write(static_cast<const char*>(values.address()), values.size() * size_of(values.dtype()));
   file.close();
   if (!file) fail("cannot write '{}': {}", to_utf8(path), std::generic_category().message(errno));
 }

@@ -131,7 +131,7 @@ struct Tally {
   const double value = tally.unusable_value;
   const std::string what = std::isnan(value)   ? "NaN"
                            : std::isinf(value) ? "infinite"
-                                               : fmt::format("{:g}, too large for float32,", value);
+                                               : format_text("{:g}, too large for float32,", value);
   fail("'{}': channel {} is {} at sample {} (counting from 0); repair the data, or exclude the channel",
        to_utf8(layout.path), signal.label, what, tally.first_unusable);
 }

@@ -1,8 +1,15 @@
 #include "matrix/checks.h"
 
+#include "matrix/queue.h"
 #include "runtime/fail.h"
+#include "runtime/memory.h"
 
 namespace anymat {
+
+Matrix empty_like(const Matrix& model, std::int64_t rows, std::int64_t cols, DType dtype) {
+  if (model.cols() == 1 || runs_along_rows(model)) return Matrix::empty(rows, cols, dtype, model.device());
+  return Matrix::empty(cols, rows, dtype, model.device()).t();
+}
 
 Matrix result_for(std::string_view call, const Matrix& out, std::int64_t rows, std::int64_t cols, DType dtype,
                   Device device) {
@@ -11,7 +18,13 @@ Matrix result_for(std::string_view call, const Matrix& out, std::int64_t rows, s
     fail<InvalidArgument>("{}: the result is {} x {} on {}, but out is {}", call, rows, cols, device.name(),
                           out.describe());
   }
+  require_writable(call, out);
   return out;
+}
+
+void require_writable(std::string_view call, const Matrix& out) {
+  if (!out.is_writable())
+    fail<InvalidArgument>("{}: the {} is read-only; write to a copy", call, out.describe());
 }
 
 void require_same_device(std::string_view call, const Matrix& a, const Matrix& b) {
@@ -21,12 +34,10 @@ void require_same_device(std::string_view call, const Matrix& a, const Matrix& b
 }
 
 bool may_overlap(const Matrix& a, const Matrix& b) {
-  if (a.buffer() != b.buffer() || a.size() == 0 || b.size() == 0) return false;
-  const auto end = [](const Matrix& x) {
-    const std::int64_t last = (x.rows() - 1) * x.row_stride() + (x.cols() - 1) * x.col_stride();
-    return static_cast<std::byte*>(x.address()) + (last + 1) * size_of(x.dtype());
-  };
-  return a.address() < end(b) && b.address() < end(a);
+  if (a.size() == 0 || b.size() == 0) return false;
+  // Memory that left the engine can come back as another buffer.
+  if (a.buffer() != b.buffer() && !(a.buffer()->is_shared() && b.buffer()->is_shared())) return false;
+  return may_overlap(view_of(a), a.rows(), a.cols(), view_of(b), b.rows(), b.cols());
 }
 
 }  // namespace anymat

@@ -1,90 +1,161 @@
 #include <algorithm>
+#include <bit>
 
 #include "anymat/ops.h"
 #include "matrix/checks.h"
-#include "matrix/op_info.h"
+#include "matrix/map.h"
 #include "matrix/queue.h"
 #include "runtime/fail.h"
 
 namespace anymat {
 namespace {
 
+using Operands = std::span<const Operand>;
+
+/// Boolean, integer, float.
+int rank_of(DType dtype) { return dtype == DType::boolean ? 0 : is_float(dtype) ? 2 : 1; }
+
+bool fits_int32(const Operand& x) {
+  return x.kind() != DType::int64 || x.integer() == static_cast<std::int32_t>(x.integer());
+}
+
+/// What the operation computes in.
+DType type_for(Op op, Operands operands, const Matrix& out) {
+  const OpInfo& info = info_of(op);
+  if (std::ssize(operands) != info.operands) {
+    fail<InvalidArgument>("{}: takes {} operands, not {}", info.name, info.operands, operands.size());
+  }
+  if (op == Op::where) operands = operands.subspan(1);
+  DType type = DType::boolean, scalars = DType::boolean;
+  bool any_matrix = false;
+  for (const Operand& x : operands) {
+    any_matrix = any_matrix || x.matrix() != nullptr;
+    x.matrix() != nullptr ? type = promote(type, x.matrix()->dtype()) : scalars = promote(scalars, x.kind());
+  }
+  if (!any_matrix && !is_omitted(out)) type = out.dtype();
+  if (rank_of(scalars) > rank_of(type)) type = scalars;
+  if (is_float(type)) return type;
+
+  if (info.result == OpResult::real) return DType::float64;
+  if (type == DType::boolean && (op == Op::negative || op == Op::subtract)) {
+    fail<WrongType>("{}: booleans have no sign; use logical_not or logical_xor, or convert them", info.name);
+  }
+  if (op == Op::power && operands[1].matrix() == nullptr && operands[1].integer() < 0) {
+    fail<InvalidArgument>("power: integers have no negative powers; convert them to floats");
+  }
+  if (type == DType::int32 && !std::ranges::all_of(operands, fits_int32)) {
+    if (info.result == OpResult::test) return DType::int64;
+    fail<InvalidArgument>("{}: a scalar does not fit int32; convert the matrix to int64", info.name);
+  }
+  return type;
+}
+
+DType result_type(Op op, DType type) { return info_of(op).result == OpResult::test ? DType::boolean : type; }
+
+View scalar_view(const Operand& x, DType type) {
+  return {nullptr, 0, 0, is_float(type) ? std::bit_cast<std::int64_t>(x.real()) : x.integer(), type};
+}
+
+[[noreturn]] void fail_to_broadcast(Op op, const Matrix& a, const Matrix& b) {
+  fail<InvalidArgument>("{}: the shapes of {} and {} do not fit each other", info_of(op).name, a.describe(),
+                        b.describe());
+}
+
 bool same_elements(const Matrix& a, const Matrix& b) {
   const View x = view_of(a), y = view_of(b);
   return x.address == y.address && x.row_stride == y.row_stride && x.col_stride == y.col_stride &&
-         a.rows() == b.rows() && a.cols() == b.cols();
+         x.dtype == y.dtype && a.rows() == b.rows() && a.cols() == b.cols();
 }
 
-/// Turns the work so that columns run along memory, and joins the rows into one where no view has gaps.
-void straighten(MapWork& work) {
-  if (work.cols == 1 || (work.rows > 1 && work.out.row_stride < work.out.col_stride)) {
-    std::swap(work.rows, work.cols);
-    work.out = work.out.transposed();
-    for (View& view : work.in) view = view.transposed();
+void record(const Matrix& out, Op op, Operands operands, DType type);
+
+/// Records the call with one operand replaced.
+void record_with(const Matrix& out, Op op, Operands operands, DType type, std::size_t index,
+                 const Operand& other) {
+  std::array<Operand, 3> changed{0, 0, 0};
+  std::ranges::copy(operands, changed.begin());
+  changed[index] = other;
+  record(out, op, std::span(changed).first(operands.size()), type);
+}
+
+void record(const Matrix& out, Op op, Operands operands, DType type) {
+  if (op == Op::where) {
+    // Converted to `type`, a small condition could become 0.
+    const Matrix* condition = operands[0].matrix();
+    if (condition == nullptr && operands[0].kind() != DType::boolean)
+      return record_with(out, op, operands, type, 0, operands[0].real() != 0);
+    if (condition != nullptr && condition->dtype() != type && condition->dtype() != DType::boolean) {
+      return record_with(out, op, operands, type, 0, not_equal(*condition, 0));
+    }
+  } else if (op == Op::power && is_float(type) && operands[1].matrix() == nullptr) {
+    const double exponent = operands[1].real();
+    const Op cheaper = exponent == 2     ? Op::square
+                       : exponent == 0.5 ? Op::sqrt
+                       : exponent == -1  ? Op::reciprocal
+                       : exponent == 1   ? Op::positive
+                                         : op;
+    if (cheaper != op) return record(out, cheaper, operands.first(1), type);
   }
-  const auto joins = [&](const View& view) { return view.row_stride == work.cols * view.col_stride; };
-  if (joins(work.out) && std::ranges::all_of(work.in, joins)) {
-    work.cols *= work.rows;
-    work.rows = 1;
+
+  Call call{.action = {.kind = Kind::map, .type = type, .op = op},
+            .rows = out.rows(),
+            .cols = out.cols(),
+            .views = {view_of(out)}};
+  Touched touched{&out};
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    const Matrix* x = touched[i + 1] = operands[i].matrix();
+    call.views[i + 1] = x == nullptr ? scalar_view(operands[i], type) : view_of(*x);
+    if (x == nullptr || x == &out) continue;
+    if (x->device() != out.device()) require_same_device(info_of(op).name, *x, out);
+    if ((x->rows() != out.rows() && x->rows() != 1) || (x->cols() != out.cols() && x->cols() != 1))
+      fail_to_broadcast(op, *x, out);
+    if (may_overlap(*x, out) && !same_elements(*x, out))
+      return record_with(out, op, operands, type, i, x->copy());
   }
+  if (out.size() == 0) return;
+  if (!runs_along_rows(out)) call.transpose();
+  Queue::of(out.device()).push(call, touched);
 }
 
 }  // namespace
 
-Matrix apply(Op op, std::initializer_list<Operand> operands, const Matrix& out) {
-  const auto& [name, operand_count] = op_infos[static_cast<std::size_t>(op)];
-  if (operands.size() != operand_count) {
-    fail<InvalidArgument>("{}: takes {} operands, not {}", name, operand_count, operands.size());
-  }
-  std::array<const Matrix*, 3> read{};
-  std::ranges::transform(operands, read.begin(), &Operand::matrix);
+void convert_into(const Matrix& out, const Operand& source) {
+  require_writable("assign", out);
+  record(out, Op::positive, {&source, 1}, type_for(Op::positive, {&source, 1}, out));
+}
 
-  // The shape and the layout come from `out`, or else from the largest operand.
-  const Matrix* model = is_omitted(out) ? nullptr : &out;
-  std::int64_t rows = model != nullptr ? out.rows() : 1, cols = model != nullptr ? out.cols() : 1;
-  bool any_read = false, any_double = false;
-  for (const Matrix* matrix : read) {
-    if (matrix == nullptr) continue;
-    if (model != nullptr) require_same_device(name, *model, *matrix);
-    const auto broadcast = [&](std::int64_t& size, std::int64_t other) {
-      if (size == 1 && is_omitted(out)) size = other;
-      if (other != 1 && other != size) {
-        fail<InvalidArgument>("{}: {} does not broadcast to {} x {}", name, matrix->describe(), rows, cols);
-      }
-    };
-    broadcast(rows, matrix->rows());
-    broadcast(cols, matrix->cols());
-    if (model == nullptr || (model != &out && matrix->size() > model->size())) model = matrix;
-    any_read = true;
-    any_double = any_double || matrix->dtype() == DType::float64;
+void apply_into(const Matrix& out, Op op, Operands operands) {
+  const DType type = type_for(op, operands, out);
+  if (rank_of(result_type(op, type)) > rank_of(out.dtype())) {
+    fail<WrongType>("{}: a {} result cannot go into {}; convert it with astype", info_of(op).name,
+                    name_of(type), out.describe());
   }
-  if (model == nullptr) fail<InvalidArgument>("{}: needs a matrix, as an operand or as out", name);
-  const bool in_double = any_read ? any_double : out.dtype() == DType::float64;
+  if (!out.is_writable()) require_writable(info_of(op).name, out);
+  record(out, op, operands, type);
+}
 
-  Matrix result = out;
-  if (is_omitted(out)) {
-    const DType dtype = in_double ? DType::float64 : DType::float32;
-    result = model->row_stride() < model->col_stride() ? Matrix::empty(cols, rows, dtype, model->device()).t()
-                                                       : Matrix::empty(rows, cols, dtype, model->device());
+Matrix apply(Op op, Operands operands, const Matrix& out) {
+  if (!is_omitted(out)) {
+    apply_into(out, op, operands);
+    return out;
   }
-  if (result.size() == 0) return result;
-
-  MapWork work{.op = static_cast<int>(op),
-               .in_double = in_double,
-               .rows = rows,
-               .cols = cols,
-               .out = view_of(result),
-               .in = {}};
-  std::array<Matrix, 3> copies;
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (read[i] != nullptr && may_overlap(*read[i], result) && !same_elements(*read[i], result)) {
-      read[i] = &(copies[i] = read[i]->copy());
-    }
-    work.in[i].scalar = operands.begin()[i].scalar();
-    if (read[i] != nullptr) work.in[i] = view_of(*read[i]);
+  const DType type = type_for(op, operands, out);
+  // The result lies in memory as the largest operand does.
+  const Matrix* model = nullptr;
+  std::int64_t rows = 1, cols = 1;
+  for (const Operand& operand : operands) {
+    const Matrix* x = operand.matrix();
+    if (x == nullptr) continue;
+    if (rows == 1) rows = x->rows();
+    if (cols == 1) cols = x->cols();
+    if ((x->rows() != 1 && x->rows() != rows) || (x->cols() != 1 && x->cols() != cols))
+      fail_to_broadcast(op, *model, *x);
+    if (model == nullptr || x->size() > model->size()) model = x;
   }
-  straighten(work);
-  Queue::of(result.device()).push(work, {&result, read[0], read[1], read[2]});
+  if (model == nullptr)
+    fail<InvalidArgument>("{}: needs a matrix, as an operand or as out", info_of(op).name);
+  Matrix result = empty_like(*model, rows, cols, result_type(op, type));
+  record(result, op, operands, type);
   return result;
 }
 

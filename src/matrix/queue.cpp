@@ -1,72 +1,120 @@
 #include "matrix/queue.h"
 
-#include <map>
+#include <algorithm>
+#include <atomic>
 
-#include "matrix/execute.h"
+#include "runtime/cuda/driver.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/memory.h"
 #include "runtime/os.h"
+#include "runtime/settings.h"
 
 namespace anymat {
 namespace {
 
-constexpr std::size_t most_pending = 32;
-// Work on more elements than this is issued at once: it gains nothing by waiting, and holds memory.
-constexpr std::int64_t large_size = 1 << 16;
+constexpr int most_gpus = 256;
+
+// Never destroyed, as matrices may outlive static destruction. The CPU's is first.
+std::array<std::atomic<Queue*>, most_gpus + 1> queues{};
+
+std::atomic<bool>& fusion() {
+  static std::atomic<bool> on = setting("ANYMAT_FUSION").value_or("1") != "0";
+  return on;
+}
 
 }  // namespace
 
-Queue::Queue(Device device) : device_(device) { pending_.reserve(most_pending); }
+Queue::Queue(Device device) : backend_(device.is_cpu() ? make_cpu_backend() : make_cuda_backend(device)) {
+  held_.reserve(Group::most_views + 1);
+}
 
 Queue& Queue::of(Device device) {
-  // Leaked, as matrices may outlive static destruction. A fork finds the CPU's queue empty and unlocked.
-  static Queue* const cpu_queue = [] {
-    const auto unlock = [] { cpu_queue->mutex_.unlock(); };
-    os::on_fork([] { cpu_queue->drain().release(); }, unlock, unlock);
-    return new Queue(Device::cpu());
-  }();
-  if (device.is_cpu()) return *cpu_queue;
-
-  static std::mutex mutex;
-  static auto& gpu_queues = *new std::map<int, Queue*>;
-  const std::lock_guard lock(mutex);
-  Queue*& queue = gpu_queues[device.index()];
-  if (queue == nullptr) queue = new Queue(device);
-  return *queue;
-}
-
-void Queue::push(const Work& work, std::initializer_list<const Matrix*> touched) {
-  const std::lock_guard lock(mutex_);
-  bool large = false;
-  for (const Matrix* matrix : touched) {
-    if (matrix == nullptr) continue;
-    kept_.push_back(*matrix);
-    large = large || matrix->size() > large_size;
+  if (!device.is_cpu()) cuda::require_working_driver();
+  std::atomic<Queue*>& slot = queues[std::min(device.index(), most_gpus - 1) + 1];
+  Queue* known = slot.load();
+  if (known != nullptr) return *known;
+  std::unique_ptr<Queue> made(new Queue(device));
+  if (!slot.compare_exchange_strong(known, made.get())) return *known;
+  if (device.is_cpu()) {
+    // A forked child finds the CPU's queue empty and unlocked. It may not use a GPU's at all.
+    const auto unlock = [] { of(Device::cpu()).mutex_.unlock(); };
+    os::on_fork([] { of(Device::cpu()).drain().release(); }, unlock, unlock);
   }
-  pending_.push_back(work);
-  if (large || pending_.size() == most_pending) issue();
+  return *made.release();
 }
 
-std::unique_lock<std::mutex> Queue::drain() {
-  std::unique_lock lock(mutex_);
-  issue();
-  return lock;
+bool Queue::group_holds(const Matrix& matrix) const {
+  return std::ranges::find(held_, matrix.buffer()) != held_.end();
 }
 
-void Queue::issue() {
+void Queue::push(const Call& call, const Touched& touched) {
+  const auto any_touched = [&](const auto& test) {
+    return std::ranges::any_of(touched,
+                               [&](const Matrix* matrix) { return matrix != nullptr && test(*matrix); });
+  };
+  const std::lock_guard lock(mutex_);
+  const bool at_once =
+      !fusion().load() || any_touched([](const Matrix& x) { return x.buffer()->is_shared(); });
+  const bool fusable = call.action.kind == Kind::map || call.action.kind == Kind::reduce;
+  if (fusable && !is_small(call)) {
+    if (!group_.join(call)) {
+      run_group();
+      group_.join(call);
+    }
+    for (const Matrix* matrix : touched) {
+      if (matrix != nullptr && !group_holds(*matrix)) held_.push_back(matrix->buffer());
+    }
+  } else {
+    // A small call that has nothing to do with the group goes ahead of it.
+    if (!is_small(call) || any_touched([&](const Matrix& x) { return group_holds(x); })) run_group();
+    backend_->run(call, touched);
+  }
+  if (at_once) {
+    run_group();
+    backend_->flush();
+  }
+}
+
+void Queue::run_group() {
+  if (group_.empty()) return;
   // Emptied after a failure too, so that no work runs twice.
   struct Emptier {
     Queue& queue;
     ~Emptier() {
-      queue.pending_.clear();
-      queue.kept_.clear();
+      queue.group_.clear();
+      queue.held_.clear();
     }
   } const emptier{*this};
-  for (const Work& work : pending_) {
-    if (device_.is_cpu()) {
-      cpu::execute(work);
-    } else {
-      cuda::execute(device_, work);
-    }
-  }
+  // First, as work that is held back keeps buffers alive.
+  backend_->flush();
+  backend_->run(group_.finish([&](const void* address) {
+    return std::ranges::any_of(
+        held_, [&](const auto& buffer) { return buffer.use_count() == 1 && buffer->holds(address); });
+  }));
 }
+
+std::unique_lock<std::mutex> Queue::drain() {
+  std::unique_lock lock(mutex_);
+  run_group();
+  backend_->flush();
+  return lock;
+}
+
+bool Queue::is_busy() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  return !lock || !group_.empty();
+}
+
+void synchronize(Device device) {
+  Queue::of(device).drain();
+  if (!device.is_cpu()) cuda::Gpu::get(device.index()).synchronize();
+}
+
+bool is_busy(Device device) {
+  Queue* queue = device.index() < most_gpus ? queues[device.index() + 1].load() : nullptr;
+  return queue != nullptr && queue->is_busy();
+}
+
+void set_fusion(bool on) { fusion().store(on); }
 
 }  // namespace anymat

@@ -1,43 +1,43 @@
 #pragma once
 
-#include <array>
-#include <initializer_list>
+#include <memory>
 #include <mutex>
-#include <variant>
 #include <vector>
 
 #include "anymat/matrix.h"
-#include "matrix/work_shared.h"
+#include "matrix/backend.h"
 
 namespace anymat {
 
-using Work = std::variant<MapWork, ReduceWork, ProductWork, RandomWork, GatherWork>;
-
-/// The calls that one device has accepted and not yet started, in order.
+/// Takes one device's calls, in order. Large maps wait in a group, to be fused with those that follow.
 class Queue {
  public:
   static Queue& of(Device device);
 
-  /// `touched` are the matrices that the work reads or writes; they are kept alive until it has been issued.
-  void push(const Work& work, std::initializer_list<const Matrix*> touched);
+  /// The call is checked and not empty; what it reads is the same as, or clear of, what it writes.
+  void push(const Call& call, const Touched& touched);
 
   /// Issues all pending work, which on the CPU also finishes it. While the result lives no other
   /// thread can queue more, so a hand-made kernel or a copy may follow in order.
   std::unique_lock<std::mutex> drain();
 
+  bool is_busy();
+
  private:
   explicit Queue(Device device);
-  void issue();
+  bool group_holds(const Matrix& matrix) const;
+  void run_group();
 
-  Device device_;
   std::mutex mutex_;
-  std::vector<Work> pending_;
-  std::vector<Matrix> kept_;
+  std::unique_ptr<Backend> backend_;
+  Group group_;
+  /// The group's buffers, each once: so one that has no other owner will never be read again.
+  std::vector<std::shared_ptr<Buffer>> held_;
 };
 
 inline View view_of(const Matrix& matrix) {
   return {matrix.address(), matrix.rows() == 1 ? 0 : matrix.row_stride(),
-          matrix.cols() == 1 ? 0 : matrix.col_stride(), 0, matrix.dtype() == DType::float64};
+          matrix.cols() == 1 ? 0 : matrix.col_stride(), 0, matrix.dtype()};
 }
 
 }  // namespace anymat

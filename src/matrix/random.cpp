@@ -1,21 +1,62 @@
 #include "anymat/random.h"
 
+#include "matrix/checks.h"
 #include "matrix/queue.h"
+#include "matrix/shuffle.h"
+#include "runtime/fail.h"
 
 namespace anymat {
 namespace {
 
-Matrix fill(const Matrix& out, bool normal, std::uint64_t seed, std::uint64_t stream) {
-  if (out.size() > 0) {
-    Queue::of(out.device())
-        .push(RandomWork{normal, seed, stream, out.rows(), out.cols(), view_of(out)}, {&out});
+void draw(const Matrix& out, Distribution distribution, std::uint64_t seed, std::uint64_t stream,
+          std::int64_t count = 0, std::int64_t first = 0) {
+  if (out.size() == 0) return;
+  const DType dtype = distribution == Distribution::shuffle ? DType::int64 : out.dtype();
+  if (!out.is_contiguous() || out.dtype() != dtype) {
+    const Matrix direct = Matrix::empty(out.rows(), out.cols(), dtype, out.device());
+    draw(direct, distribution, seed, stream, count, first);
+    return out.assign(direct);
   }
-  return out;
+  const auto number = [](std::uint64_t bits) {
+    return View{nullptr, 0, 0, static_cast<Int64>(bits), DType::int64};
+  };
+  Queue::of(out.device())
+      .push({.action = {.kind = Kind::draw, .type = dtype, .distribution = distribution},
+             .rows = 1,
+             .cols = out.size(),
+             .depth = count,
+             .views = {{out.address(), 0, 1, 0, dtype}, number(seed), number(stream), number(first)}},
+            {&out});
+}
+
+void require_fillable(std::string_view call, const Matrix& out, bool suits, std::string_view needed) {
+  if (!suits) fail<WrongType>("{}: fills {}, not {}", call, needed, out.describe());
+  require_writable(call, out);
 }
 
 }  // namespace
 
-Matrix Random::uniform(const Matrix& out) { return fill(out, false, seed_, fills_++); }
-Matrix Random::normal(const Matrix& out) { return fill(out, true, seed_, fills_++); }
+void fill_shuffled(const Matrix& out, std::int64_t count, std::uint64_t seed, std::uint64_t stream,
+                   std::int64_t first) {
+  draw(out, Distribution::shuffle, seed, stream, count, first);
+}
+
+Matrix Random::uniform(const Matrix& out) {
+  require_fillable("uniform", out, is_float(out.dtype()), "floats");
+  draw(out, Distribution::uniform, seed_, fills_++);
+  return out;
+}
+
+Matrix Random::normal(const Matrix& out) {
+  require_fillable("normal", out, is_float(out.dtype()), "floats");
+  draw(out, Distribution::normal, seed_, fills_++);
+  return out;
+}
+
+Matrix Random::permutation(const Matrix& out) {
+  require_fillable("permutation", out, !is_float(out.dtype()) && out.dtype() != DType::boolean, "integers");
+  fill_shuffled(out, out.size(), seed_, fills_++, 0);
+  return out;
+}
 
 }  // namespace anymat

@@ -28,14 +28,27 @@ constexpr RandomWords philox(unsigned long long seed, unsigned long long stream,
   return {{c0, c1, c2, c3}};
 }
 
+/// How many numbers one position of the stream gives.
+template <class T>
+constexpr int draws_per_position = 16 / sizeof(T);
+
 /// A number in (0, 1] with all the bits that T holds.
 template <class T>
-constexpr T unit_interval(unsigned high, unsigned low) {
+constexpr T uniform_draw(const RandomWords& bits, int index) {
   if constexpr (sizeof(T) == 4) {
-    return static_cast<T>((high >> 8) + 1) * T(0x1p-24);
+    return static_cast<T>(static_cast<int>(bits.word[index] >> 8) + 1) * T(0x1p-24);
   } else {
-    return static_cast<T>((static_cast<unsigned long long>(high) << 21 | low >> 11) + 1) * T(0x1p-53);
+    const unsigned long long high = bits.word[2 * index], low = bits.word[2 * index + 1];
+    return static_cast<T>(static_cast<long long>(high << 21 | low >> 11) + 1) * T(0x1p-53);
   }
+}
+
+/// Turns two numbers in (0, 1] into two normal ones (Box and Muller, 1958). V is a scalar or a batch.
+template <class V>
+void make_normal(V& first, V& second) {
+  const V radius = sqrt(V(-2) * log(first)), angle = V(6.283185307179586) * (second - V(0.5));
+  first = radius * cos(angle);
+  second = radius * sin(angle);
 }
 
 /// A random order of 0 to count - 1 that is computed, not stored: a Feistel network on the two

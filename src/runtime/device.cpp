@@ -7,7 +7,7 @@
 
 namespace anymat {
 
-std::string Device::name() const { return is_cpu() ? "cpu" : fmt::format("cuda:{}", index_); }
+std::string Device::name() const { return is_cpu() ? "cpu" : format_text("cuda:{}", index_); }
 
 std::optional<Device> parse_device(std::string_view text) {
   const std::string name = text.empty() ? setting("ANYMAT_DEVICE").value_or("auto") : std::string(text);

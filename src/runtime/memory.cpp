@@ -64,7 +64,7 @@ Buffer::Buffer(Device device, std::int64_t bytes)
 
 Buffer::~Buffer() {
   // In a forked child, the GPU's memory is still the parent's.
-  if (device_.is_cpu() || !cuda::forked()) pool_->release(data_, bytes_);
+  if (pool_ != nullptr && (device_.is_cpu() || !cuda::forked())) pool_->release(data_, bytes_);
 }
 
 }  // namespace anymat

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 
 #include "anymat/device.h"
 
@@ -14,6 +16,9 @@ class Pool;
 class Buffer {
  public:
   Buffer(Device device, std::int64_t bytes);
+  /// Stands for memory that `owner` keeps alive.
+  Buffer(std::shared_ptr<const void> owner, bool read_only)
+      : owner_(std::move(owner)), shared_(true), read_only_(read_only) {}
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
   ~Buffer();
@@ -21,11 +26,24 @@ class Buffer {
   std::byte* data() const { return data_; }
   std::int64_t bytes() const { return bytes_; }
 
+  /// Whether the address is in its own, unshared memory.
+  bool holds(const void* address) const {
+    return !is_shared() && address >= data_ && address < data_ + bytes_;
+  }
+
+  /// Code outside the engine may read or write it at any time.
+  bool is_shared() const { return shared_.load(std::memory_order_relaxed); }
+  void mark_shared() { shared_.store(true); }
+  bool is_read_only() const { return read_only_; }
+
  private:
-  Device device_;
-  std::int64_t bytes_;
-  Pool* pool_;
+  Device device_ = Device::cpu();
+  std::int64_t bytes_ = 0;
+  Pool* pool_ = nullptr;
   std::byte* data_ = nullptr;
+  std::shared_ptr<const void> owner_;
+  std::atomic<bool> shared_ = false;
+  bool read_only_ = false;
 };
 
 }  // namespace anymat

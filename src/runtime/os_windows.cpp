@@ -34,7 +34,7 @@ std::string describe_error(DWORD code) {
   const DWORD flags =
       FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK;
   text.resize(FormatMessageW(flags, nullptr, code, 0, text.data(), longest_text - 1, nullptr));
-  return fmt::format("{}(error {})", narrow(text), code);
+  return format_text("{}(error {})", narrow(text), code);
 }
 
 fs::path file_of(HMODULE module) {

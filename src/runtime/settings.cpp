@@ -59,7 +59,7 @@ std::string format_bytes(std::int64_t bytes) {
   auto value = static_cast<double>(bytes);
   std::size_t power = 0;
   for (; value >= 1024; value /= 1024) ++power;
-  return fmt::format("{:.{}f} {}", value, power == 0 ? 0 : 1, byte_units[power]);
+  return format_text("{:.{}f} {}", value, power == 0 ? 0 : 1, byte_units[power]);
 }
 
 std::vector<std::string> split(std::string_view text, char separator) {

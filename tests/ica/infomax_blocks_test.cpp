@@ -14,7 +14,8 @@ struct Case {
   Case(std::int64_t size, std::int64_t block, InfomaxRule rule)
       : start(Random(size).normal(Matrix::empty(size + 4, size, DType::float32)) * (0.3 / std::sqrt(size))),
         run{.samples = Random(block).normal(Matrix::empty(7 * block + 3, size, DType::float32)) * 1.5,
-            .shuffle = Shuffle::of(7 * block + 3, 1, 2),
+            .seed = 1,
+            .stream = 2,
             .block = block,
             .first_block = 2,
             .block_count = 5,
@@ -63,7 +64,7 @@ TEST(PlainBlocks, FollowThePublishedRules) {
     const std::vector<double> signs{1, extended ? -1.0 : 1.0};
     const InfomaxState state(
         Matrix::from<double>({1, 0, 0, 1, bias[0], bias[1], signs[0], signs[1], 0, 0, 0, 0}, 6, 2));
-    run_blocks_plain({Matrix::from(x, 1, 2), Shuffle::of(1, 0, 0), 1, 0, 1, 0.1,
+    run_blocks_plain({Matrix::from(x, 1, 2), 0, 0, 1, 0, 1, 0.1,
                       extended ? InfomaxRule::extended() : InfomaxRule::logistic(), false},
                      state);
     const auto got = state.all.to_vector<double>();

@@ -1,20 +1,55 @@
-#include "matrix/op_info.h"
+#include <bit>
+
+#include "matrix/cuda/fused_plan.h"
 #include "support/kernels.h"
 
 namespace anymat {
 namespace {
 
+/// x = tanh(x * 2 + column), and a reduction of that.
+struct Example {
+  Example(Reduction reduction, Over over, std::int64_t rows, std::int64_t cols, double scalar) {
+    const View x{&memory[0], cols, 1, 0, DType::float32}, column{&memory[1 << 16], 1, 0, 0, DType::float32};
+    const View two{nullptr, 0, 0, std::bit_cast<Int64>(scalar), DType::float32},
+        out{&memory[1 << 17], 0, 1, 0, DType::float32};
+    const DType type = reduction == Reduction::deviations ? DType::float64 : DType::float32;
+    group.join({.action = {Kind::map, DType::float32, Op::multiply_add},
+                .rows = rows,
+                .cols = cols,
+                .views = {x, x, two, column}});
+    group.join(
+        {.action = {Kind::map, DType::float32, Op::tanh}, .rows = rows, .cols = cols, .views = {x, x}});
+    group.join(
+        {.action = {Kind::reduce, type, {}, reduction, over}, .rows = rows, .cols = cols, .views = {out, x}});
+    work = group.finish([](const void*) { return false; });
+  }
+
+  std::vector<float> memory = std::vector<float>(1 << 18);
+  Group group;
+  Fused work{};
+};
+
+TEST(FusedKernel, DependsOnNeitherSizesNorScalars) {
+  const Example first(Reduction::sum, Over::each_row, 100, 200, 2),
+      second(Reduction::sum, Over::each_row, 77, 131, -1);
+  ASSERT_EQ(first.work.steps.size(), 2);
+  ASSERT_NE(first.work.reduction, nullptr);
+  EXPECT_FALSE(first.work.steps[0].stores);
+  EXPECT_EQ(cuda::source_of(first.work).prelude, cuda::source_of(second.work).prelude);
+}
+
 TEST_F(Kernels, MatrixKernelsCompileForOldAndNewCards) {
+  int turn = 0;
   for (const int arch : archs()) {
-    expect_compiles({"matrix/cuda/reduce.cu", "reduce", "#define REDUCTION 1\n"}, arch);
-    for (const std::string real : {"#define REAL float\n", "#define REAL double\n"}) {
-      expect_compiles({"matrix/cuda/elements.cu", "draw", real}, arch);
-      if (arch != archs().front()) continue;
-      for (const OpInfo& op : op_infos) {
-        expect_compiles(
-            {"matrix/cuda/elements.cu", "map", real + "#define FUNCTOR " + std::string(op.name) + "_op\n"},
-            arch);
-      }
+    const std::string element =
+        std::string("#define ELEMENT ") + cuda::type_name(static_cast<DType>(turn++ % 5));
+    expect_compiles({"matrix/cuda/list.cu", "run_list", element}, arch);
+    expect_compiles({"matrix/cuda/elements.cu", "take", element}, arch);
+    for (const Reduction reduction : {Reduction::sum, Reduction::deviations, Reduction::argmax}) {
+      const Example example(reduction, static_cast<Over>((turn + static_cast<int>(reduction)) % 3), 100, 200,
+                            2);
+      expect_compiles(cuda::source_of(example.work), arch);
+      expect_compiles(cuda::source_of({100, 200, example.work.views, example.work.steps}), arch);
     }
   }
 }

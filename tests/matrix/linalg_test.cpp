@@ -35,6 +35,30 @@ TEST_P(Linalg, ProductsAgreeWithALoopOnAnyViews) {
   });
 }
 
+TEST_P(Linalg, LargeSymmetricAndVectorProductsAreExactOnWholeNumbers) {
+  check_property(40, [&] {
+    const std::int64_t rows = pick(0, 3) == 0 ? 1 : pick(2, 500), cols = pick(0, 3) == 0 ? 1 : pick(2, 300);
+    const std::int64_t depth = rows * cols < 1000 ? pick(1, 70'000) : pick(1, 2500);
+    const DType dtype = pick_dtype();
+    const auto whole = [&](std::int64_t m, std::int64_t n) {
+      const Matrix x = pick_view(m, n, dtype, GetParam());
+      return rint(x, x);
+    };
+    const Matrix a = whole(rows, depth), b = pick(0, 2) == 0 ? a.t() : whole(depth, cols);
+    // Through a random vector, and the separate code for integers.
+    const Matrix probe = pick_view(b.cols(), 1, DType::int64, GetParam());
+    const Matrix wanted = matmul(a.astype(DType::int64), matmul(b.astype(DType::int64), probe));
+    RC_ASSERT(sum(matmul(a, b) * probe.t(), Axis::cols).to_vector<std::int64_t>() ==
+              wanted.to_vector<std::int64_t>());
+  });
+}
+
+TEST_P(Linalg, CorrelationIsCentredUnflippedAndPaddedWithZeros) {
+  const Matrix x = Matrix::from<float>({1, 2, 3, 4, 5, 6}, 2, 3, GetParam());
+  correlate(x, Matrix::from<float>({100, 10, 1}, 1, 3, GetParam()), x);
+  EXPECT_EQ(x.to_vector<float>(), (std::vector<float>{12, 123, 230, 45, 456, 560}));
+}
+
 TEST_P(Linalg, AProductMayOverwriteItsOperand) {
   const Matrix x = Matrix::from<float>({1, 2, 3, 4}, 2, 2, GetParam());
   EXPECT_EQ(matmul(x, x, x, 1, 1).to_vector<float>(), (std::vector<float>{8, 12, 18, 26}));
@@ -58,6 +82,17 @@ TEST_P(Linalg, BadArgumentsAreRefused) {
   EXPECT_THROW(eigh(wide), InvalidArgument);
   EXPECT_THROW(inv(wide.slice_cols(0, 2)), InvalidArgument);
   EXPECT_THROW(eigh(wide.slice_cols(0, 2) / 0), InvalidArgument);
+}
+
+TEST(Interruption, StopsALongProduct) {
+  const Matrix x = Matrix::full(600, 600, 1, DType::float32);
+  {
+    Progress progress;
+    const Interruptible scope(progress);
+    progress.cancel();
+    EXPECT_THROW(matmul(x, x), Cancelled);
+  }
+  EXPECT_EQ(max(matmul(x, x)).item(), 600);
 }
 
 TEST(ProductThreads, ChangeNoBit) {

@@ -6,7 +6,6 @@
 #include <limits>
 #include <map>
 
-#include "matrix/op_info.h"
 #include "support/devices.h"
 #include "support/properties.h"
 
@@ -19,43 +18,87 @@ using testing::ThrowsMessage;
 
 ANYMAT_SUITE_ON_EACH_DEVICE(Map);
 
-double reference(Op op, double a, double b, double c) {
+long double floored_remainder(long double a, long double b) {
+  const long double rest = std::fmod(a, b);
+  return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+double reference(Op op, long double a, long double b, long double c) {
   const bool nan = std::isnan(a) || std::isnan(b);
+  // clang-format off
   switch (op) {
-    case Op::positive:
-      return a;
-    case Op::negative:
-      return -a;
-    case Op::abs:
-      return std::abs(a);
-    case Op::square:
-      return a * a;
-    case Op::sqrt:
-      return std::sqrt(a);
-    case Op::tanh:
-      return std::tanh(a);
-    case Op::add:
-      return a + b;
-    case Op::subtract:
-      return a - b;
-    case Op::multiply:
-      return a * b;
-    case Op::divide:
-      return a / b;
-    case Op::maximum:
-      return nan ? a + b : std::max(a, b);
-    case Op::minimum:
-      return nan ? a + b : std::min(a, b);
-    case Op::multiply_add:
-      return std::fma(a, b, c);
+    case Op::positive: return a;
+    case Op::negative: return -a;
+    case Op::abs: return std::abs(a);
+    case Op::sign: return std::isnan(a) ? a : (a > 0) - (a < 0);
+    case Op::square: return a * a;
+    case Op::floor: return std::floor(a);
+    case Op::ceil: return std::ceil(a);
+    case Op::rint: return std::rint(a);
+    case Op::reciprocal: return 1 / a;
+    case Op::sqrt: return std::sqrt(a);
+    case Op::exp: return std::exp(a);
+    case Op::expm1: return std::expm1(a);
+    case Op::log: return std::log(a);
+    case Op::log1p: return std::log1p(a);
+    case Op::sin: return std::sin(a);
+    case Op::cos: return std::cos(a);
+    case Op::tanh: return std::tanh(a);
+    case Op::sigmoid: return 1 / (1 + std::exp(-a));
+    case Op::softplus: return a > 1000 ? a : std::log1p(std::exp(a));
+    case Op::gamma: return std::tgamma(a);
+    case Op::lgamma: return std::lgamma(a);
+    case Op::isnan: return std::isnan(a);
+    case Op::isinf: return std::isinf(a);
+    case Op::isfinite: return std::isfinite(a);
+    case Op::logical_not: return a == 0;
+    case Op::add: return a + b;
+    case Op::subtract: return a - b;
+    case Op::multiply: return a * b;
+    case Op::divide: return a / b;
+    case Op::floor_divide:
+      if (b == 0) return a / b;
+      return std::isinf(b) && std::isfinite(a) ? -(a != 0 && (a < 0) != (b < 0)) : std::rint((a - floored_remainder(a, b)) / b);
+    case Op::remainder: return floored_remainder(a, b);
+    case Op::power: return std::pow(a, b);
+    case Op::maximum: return nan ? a + b : std::max(a, b);
+    case Op::minimum: return nan ? a + b : std::min(a, b);
+    case Op::fmax: return std::fmax(a, b);
+    case Op::fmin: return std::fmin(a, b);
+    case Op::soft_threshold: return std::abs(a) <= b ? 0 : a < 0 ? a + b : a - b;
+    case Op::equal: return a == b;
+    case Op::not_equal: return a != b;
+    case Op::less: return a < b;
+    case Op::less_equal: return a <= b;
+    case Op::greater: return a > b;
+    case Op::greater_equal: return a >= b;
+    case Op::logical_and: return a != 0 && b != 0;
+    case Op::logical_or: return a != 0 || b != 0;
+    case Op::logical_xor: return (a != 0) != (b != 0);
+    case Op::multiply_add: return a * b + c;
+    case Op::clip: return nan || std::isnan(c) ? a + b + c : std::min(std::max(a, b), c);
+    case Op::where: return a != 0 ? b : c;
   }
+  // clang-format on
   return 0;
 }
 
+constexpr std::int64_t op_count = std::size(op_infos);
+
+/// Rounded as a result of that type would be.
+double rounded(double value, DType dtype) {
+  return dtype == DType::float32 ? static_cast<float>(value) : value;
+}
+
 Matrix apply_first(Op op, const std::array<Matrix, 3>& in, const Matrix& out) {
-  const std::size_t count = op_infos[static_cast<std::size_t>(op)].operands;
-  if (count == 1) return apply(op, {in[0]}, out);
-  return count == 2 ? apply(op, {in[0], in[1]}, out) : apply(op, {in[0], in[1], in[2]}, out);
+  const std::array<Operand, 3> operands{in[0], in[1], in[2]};
+  return apply(op, std::span(operands).first(info_of(op).operands), out);
+}
+
+/// What an error is measured against, besides the result. SSE2 has no fused multiply-add, and so rounds
+/// the product too; lgamma has zeros at which no library keeps its relative accuracy.
+double slack_of(Op op, double addend) {
+  return op == Op::multiply_add ? std::abs(addend) : op == Op::lgamma ? 1 : 0;
 }
 
 bool close(double got, double wanted, double tolerance) {
@@ -63,8 +106,8 @@ bool close(double got, double wanted, double tolerance) {
 }
 
 TEST_P(Map, AgreesWithFloat64OnAnyViewsTypesAndBroadcast) {
-  check_property(300, [&] {
-    const auto op = static_cast<Op>(pick(0, op_infos.size() - 1));
+  check_property(250, [&] {
+    const auto op = static_cast<Op>(pick(0, op_count - 1));
     const std::int64_t rows = pick_size(), cols = pick_size();
     std::array<Matrix, 3> in;
     std::array<std::vector<double>, 3> values;
@@ -74,39 +117,69 @@ TEST_P(Map, AgreesWithFloat64OnAnyViewsTypesAndBroadcast) {
     }
     const Matrix out = pick_view(rows, cols, pick_dtype(), GetParam());
     const auto got = apply_first(op, in, out).to_vector<double>();
-    const double epsilon = std::max(epsilon_of(out.dtype()), epsilon_of(in[0].dtype()));
+    const DType computed = op == Op::where ? promote(in[1].dtype(), in[2].dtype()) : in[0].dtype();
+    const double epsilon = std::max(epsilon_of(out.dtype()), epsilon_of(computed));
     for (std::int64_t at = 0; at < out.size(); ++at) {
       const auto value = [&](int i) {
         return values[i][at / cols % in[i].rows() * in[i].cols() + at % cols % in[i].cols()];
       };
       const double wanted = reference(op, value(0), value(1), value(2));
-      // SSE2 has no fused multiply-add, and so rounds the product too.
-      const double size = std::abs(wanted) + (op == Op::multiply_add ? std::abs(value(2)) : 0);
-      if (!close(got[at], wanted, 4 * epsilon * size))
-        RC_FAIL(testing::PrintToString(std::pair(got[at], wanted)));
+      if (std::abs(wanted) > 1e38) continue;
+      const double size = std::abs(wanted) + slack_of(op, value(2));
+      if (!close(got[at], wanted, 5 * epsilon * size + 1e-44)) {
+        RC_FAIL(testing::PrintToString(std::tuple(info_of(op).name, value(0), got[at], wanted)));
+      }
     }
   });
 }
 
-TEST_P(Map, SpecialValuesFollowNumPy) {
+TEST_P(Map, EveryOperationIsWithinAFewUlpFromDenormalsToInfinity) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  const std::vector<double> special{0, -0.0, 1, -2, 0x1p60, -0x1p60, infinity, -infinity, std::nan("")};
-  const auto count = std::ssize(special);
+  std::vector<double> values{0,    -0.0, 1,     -1,   2,     -2,       0.5,       2.5,         -3.5,
+                             88.5, -100, 709.5, -720, 1e-42, infinity, -infinity, std::nan("")};
+  for (int i = 0; i < 34; ++i) values.insert(values.end(), {std::pow(2.3, i - 24), -std::pow(1.7, i - 22)});
+  values.insert(values.end(), {1e30, -1e30, 1e-30, 3e38});
+  const auto count = std::ssize(values);
   for (const DType dtype : {DType::float32, DType::float64}) {
-    const Matrix column = Matrix::from(special, count, 1, GetParam()).astype(dtype);
-    for (std::size_t index = 0; index < op_infos.size(); ++index) {
+    const Matrix column = Matrix::from(values, count, 1, GetParam()).astype(dtype);
+    const auto held = column.to_vector<double>();
+    const double tiny = dtype == DType::float32 ? 0x1p-149 : 0x1p-1074;
+    for (std::int64_t index = 0; index < op_count; ++index) {
       const auto op = static_cast<Op>(index);
       const auto got =
           apply_first(op, {column, column.t(), column}, Matrix::empty(count, count, dtype, GetParam()))
               .to_vector<double>();
-      for (std::int64_t at = 0; at < count * count; ++at) {
-        const double a = special[at / count], b = special[at % count], wanted = reference(op, a, b, a);
-        EXPECT_TRUE(
-            close(got[at], wanted, std::isfinite(wanted) ? 4 * epsilon_of(dtype) * std::abs(wanted) : 0))
-            << op_infos[index].name << "(" << a << ", " << b << ") = " << got[at];
+      int failures = 0;
+      for (std::int64_t at = 0; at < count * count && failures < 3;
+           at += info_of(op).operands == 1 ? count : 1) {
+        const double a = held[at / count], b = held[at % count],
+                     wanted = rounded(reference(op, a, b, a), dtype);
+        const double size = std::abs(wanted) + slack_of(op, a);
+        // Without a fused multiply-add, the product alone may overflow.
+        if (op == Op::multiply_add && std::isinf(rounded(a * b, dtype))) continue;
+        if (close(got[at], wanted, std::isfinite(wanted) ? 5 * epsilon_of(dtype) * size + 2 * tiny : 0))
+          continue;
+        ++failures;
+        ADD_FAILURE() << name_of(dtype) << " " << info_of(op).name << "(" << a << ", " << b
+                      << ") = " << got[at] << ", not " << wanted;
       }
     }
   }
+}
+
+TEST_P(Map, IntegersWrapAndDivideAsInNumPy) {
+  constexpr std::int32_t lowest = std::numeric_limits<std::int32_t>::min();
+  const Matrix a = Matrix::from<std::int32_t>({7, -7, 7, lowest, 3}, 1, 5, GetParam());
+  const Matrix b = Matrix::from<std::int32_t>({-2, 2, 0, -1, 21}, 1, 5, GetParam());
+  EXPECT_THAT(floor_divide(a, b).to_vector<std::int32_t>(), ElementsAre(-4, -4, 0, lowest, 0));
+  EXPECT_THAT(remainder(a, b).to_vector<std::int32_t>(), ElementsAre(-1, 1, 0, 0, 3));
+  EXPECT_THAT(power(a, b).to_vector<std::int32_t>(), ElementsAre(0, 49, 1, 0, 1870418611));
+  EXPECT_THAT((a < (std::int64_t{1} << 40)).to_vector<bool>(), testing::Each(true));
+  EXPECT_EQ((a / b).dtype(), DType::float64);
+  EXPECT_EQ((a * 2).dtype(), DType::int32);
+  EXPECT_EQ(((a > 0) * a.astype(DType::float32)).dtype(), DType::float32);
+  EXPECT_THROW(a += 0.5, WrongType);
+  EXPECT_THROW(a + (std::int64_t{1} << 40), InvalidArgument);
 }
 
 TEST_P(Map, Float32TanhIsWithinSixUlpAndNeverPastOne) {

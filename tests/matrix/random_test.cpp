@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "matrix/gather.h"
+#include "matrix/random_shared.h"
 #include "support/devices.h"
 #include "support/properties.h"
 
@@ -24,9 +24,11 @@ TEST(Philox, EqualsItsAuthorsLibrary) {
 }
 
 TEST_P(RandomFill, DependsOnNeitherDeviceNorLayout) {
-  const Matrix wanted = Random(7).uniform(Matrix::empty(33, 70, DType::float32));
-  const Matrix got = Random(7).uniform(Matrix::empty(70, 33, DType::float32, GetParam()).t());
-  EXPECT_EQ(got.to_vector<float>(), wanted.to_vector<float>());
+  for (const std::int64_t rows : {33, 333}) {
+    const Matrix wanted = Random(7).uniform(Matrix::empty(rows, 71, DType::float32));
+    const Matrix got = Random(7).uniform(Matrix::empty(71, rows, DType::float32, GetParam()).t());
+    EXPECT_EQ(got.to_vector<float>(), wanted.to_vector<float>());
+  }
 }
 
 TEST_P(RandomFill, HasTheMomentsOfItsDistribution) {
@@ -44,15 +46,15 @@ TEST_P(RandomFill, HasTheMomentsOfItsDistribution) {
   }
 }
 
-TEST_P(RandomFill, AShuffleTakesEachRowOnce) {
+TEST_P(RandomFill, APermutationHasEachNumberOnce) {
   check_property(50, [&] {
-    std::vector<double> rows(pick(1, 3000));
-    std::iota(rows.begin(), rows.end(), 0);
-    const Matrix x = Matrix::from(rows, std::ssize(rows), 1, GetParam()), out = x.copy();
-    gather_shuffled_rows(x, Shuffle::of(x.rows(), pick(0, 9), pick(0, 9)), 0, out);
-    auto got = out.to_vector<double>();
+    std::vector<std::int64_t> numbers(pick(1, 20'000));
+    std::iota(numbers.begin(), numbers.end(), 0);
+    auto got = Random(pick(0, 99))
+                   .permutation(Matrix::empty(std::ssize(numbers), 1, DType::int32, GetParam()))
+                   .to_vector<std::int64_t>();
     std::ranges::sort(got);
-    RC_ASSERT(got == rows);
+    RC_ASSERT(got == numbers);
   });
 }
 

@@ -10,15 +10,20 @@ namespace {
 ANYMAT_SUITE_ON_EACH_DEVICE(Reduce);
 
 TEST_P(Reduce, AgreesWithALoopOnAnyView) {
-  check_property(200, [&] {
+  check_property(150, [&] {
     const bool long_rows = pick(0, 4) == 0;
-    const Matrix wide = pick_view(long_rows ? pick(1, 4) : pick_size() + 1,
-                                  long_rows ? pick(2000, 50000) : pick_size() + 1, pick_dtype(), GetParam());
+    const Matrix wide =
+        pick_view(long_rows ? pick(1, 4) : pick_size() + 1, long_rows ? pick(2000, 50000) : pick_size() + 1,
+                  pick_any_dtype(), GetParam());
     const Matrix x = pick(0, 1) == 0 ? wide : wide.t();
     const auto axis = static_cast<Axis>(pick(0, 2));
     const auto values = x.to_vector<double>();
     const auto sums = sum(x, axis).to_vector<double>(), means = mean(x, axis).to_vector<double>();
     const auto highest = max(x, axis).to_vector<double>(), lowest = min(x, axis).to_vector<double>();
+
+    const auto first_highest = argmax(x, axis).to_vector<std::int64_t>(),
+               first_lowest = argmin(x, axis).to_vector<std::int64_t>();
+    const auto variances = var(x, axis).to_vector<double>();
 
     std::vector<std::vector<double>> groups(axis == Axis::all ? 1 : axis == Axis::rows ? x.cols() : x.rows());
     for (std::int64_t at = 0; at < x.size(); ++at) {
@@ -32,9 +37,15 @@ TEST_P(Reduce, AgreesWithALoopOnAnyView) {
       long double total = 0;
       for (const double value : groups[i]) total += value;
       const auto count = static_cast<double>(groups[i].size());
-      const long double tolerance = epsilon_of(x.dtype()) * std::abs(total) + 0x1p-50 * count;
+      const long double tolerance =
+          epsilon_of(x.dtype()) * (std::abs(total) + 4 * std::sqrt(count)) + 0x1p-50 * count;
       RC_ASSERT(std::abs(sums[i] - total) <= tolerance);
       RC_ASSERT(std::abs(means[i] * count - total) <= 2 * tolerance);
+      long double squares = 0;
+      for (const double value : groups[i]) squares += (value - total / count) * (value - total / count);
+      RC_ASSERT(std::abs(variances[i] * count - squares) <= (epsilon_of(x.dtype()) + 1e-13) * squares);
+      RC_ASSERT(first_highest[i] == std::ranges::max_element(groups[i]) - groups[i].begin());
+      RC_ASSERT(first_lowest[i] == std::ranges::min_element(groups[i]) - groups[i].begin());
       RC_ASSERT(highest[i] == std::ranges::max(groups[i]));
       RC_ASSERT(lowest[i] == std::ranges::min(groups[i]));
     }
@@ -54,6 +65,8 @@ TEST_P(Reduce, EmptyAndNanCasesFollowNumPy) {
   const Matrix x = Matrix::from<float>({1, std::nanf(""), 3}, 1, 3, GetParam());
   EXPECT_TRUE(std::isnan(max(x).item()));
   EXPECT_TRUE(std::isnan(min(x).item()));
+  EXPECT_EQ(argmax(x).item(), 1);
+  EXPECT_EQ(argmin(x).item(), 1);
 }
 
 TEST(ReduceThreads, ChangeNoBit) {

@@ -48,7 +48,7 @@ TEST(ThreadPool, ATeamPassesEachBarrierTogether) {
     for (int round = 1; round <= 300; ++round) {
       rounds.at(self.rank()) = round;
       self.barrier();
-      EXPECT_THAT(rounds, testing::Each(round));
+      EXPECT_THAT(std::vector(rounds.begin(), rounds.begin() + self.size()), testing::Each(round));
       self.barrier();
     }
   });
@@ -59,7 +59,8 @@ TEST(ThreadPool, WorksInAForkedChild) {
   const Matrix pending = Matrix::full(2, 2, static_cast<double>(nested_count()), DType::float32);
   const auto child = [&] {
     std::atomic<int> members = 0;
-    run_team(3, [&](Teammate&) { ++members; });
+    // On a new thread, whose teams have not been cut down.
+    std::thread([&] { run_team(3, [&](Teammate&) { ++members; }); }).join();
     std::_Exit(members == 3 && sum(pending).item() == 4000 ? 0 : 1);
   };
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <vector>
@@ -27,7 +27,9 @@ class Kernels : public testing::Test {
   void expect_compiles(const cuda::KernelSource& source, int arch) const {
     const cuda::Compiled compiled = compiler_->compile(source, {.arch = arch});
     EXPECT_NE(compiled.image.find(source.entry), std::string::npos) << source.file << " for sm_" << arch;
-    EXPECT_EQ(compiled.log, "");
+    // A warning about the source names its file; NVRTC 12 also warns that old cards are deprecated.
+    EXPECT_THAT(compiled.log,
+                testing::Not(testing::AnyOf(testing::HasSubstr(".cu"), testing::HasSubstr(".h("))));
   }
 
  private:

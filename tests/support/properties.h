@@ -36,6 +36,8 @@ inline std::int64_t pick_size() {
 
 inline DType pick_dtype() { return pick(0, 1) == 0 ? DType::float32 : DType::float64; }
 
+inline DType pick_any_dtype() { return pick(0, 1) == 0 ? DType::float32 : static_cast<DType>(pick(0, 4)); }
+
 /// A view of normal numbers, with any layout, inside a larger matrix.
 inline Matrix pick_view(std::int64_t rows, std::int64_t cols, DType dtype, Device device) {
   const bool transposed = pick(0, 1) == 1;
@@ -43,9 +45,12 @@ inline Matrix pick_view(std::int64_t rows, std::int64_t cols, DType dtype, Devic
   const std::int64_t margin = pick(0, 1) * pick(1, 3), row_step = pick(1, 4) / 4 + 1,
                      col_step = pick(1, 4) / 4 + 1;
   const Matrix whole = Matrix::empty(rows * row_step + margin, cols * col_step + margin, dtype, device);
-  Random(pick(0, 1000)).normal(whole);
-  const Matrix view =
-      whole.slice_rows(margin, whole.rows(), row_step).slice_cols(margin, whole.cols(), col_step);
+  Random random(pick(0, 1000));
+  is_float(dtype) ? void(random.normal(whole))
+                  : whole.assign(random.normal(whole.astype(DType::float32)) * 3);
+  Matrix view = whole.slice_rows(margin, whole.rows(), row_step).slice_cols(margin, whole.cols(), col_step);
+  if (pick(0, 7) == 0) view = view.slice_rows(rows - 1, -1, -1);
+  if (pick(0, 7) == 0) view = view.slice_cols(cols - 1, -1, -1);
   return transposed ? view.t() : view;
 }
 

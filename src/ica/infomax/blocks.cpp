@@ -1,17 +1,20 @@
 #include "ica/infomax/blocks.h"
 
+#include "anymat/indexing.h"
 #include "anymat/linalg.h"
 #include "anymat/ops.h"
+#include "anymat/reductions.h"
 #include "ica/infomax/blocks_cuda.h"
-#include "matrix/gather.h"
+#include "matrix/shuffle.h"
 
 namespace anymat::ica {
 
 void run_blocks_plain(const BlockRun& run, const InfomaxState& state) {
   const Matrix weights = state.weights(), bias = state.bias();
-  const Matrix x = Matrix::empty(run.block, state.size(), weights.dtype(), weights.device());
-  for (std::int64_t index = run.first_block; index < run.first_block + run.block_count; ++index) {
-    gather_shuffled_rows(run.samples, run.shuffle, index * run.block, x);
+  const Matrix order = Matrix::empty(1, run.block * run.block_count, DType::int64, weights.device());
+  fill_shuffled(order, run.samples.rows(), run.seed, run.stream, run.first_block * run.block);
+  for (std::int64_t first = 0; first < order.size(); first += run.block) {
+    const Matrix x = take_or_nan(run.samples, order.slice_cols(first, first + run.block), Axis::rows);
     const Matrix u = matmul(x, weights.t()), power = square(u);
     state.moments().slice_rows(0, 1) += sum(power, Axis::rows);
     state.moments().slice_rows(1, 2) += sum(square(power), Axis::rows);

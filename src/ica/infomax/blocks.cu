@@ -8,7 +8,7 @@
 #include "ica/infomax/blocks_shared.h"
 #include "matrix/cuda/grid_barrier.cuh"
 #include "matrix/cuda/warp_tile.cuh"
-#include "matrix/element_shared.h"
+#include "matrix/math_shared.h"
 
 using namespace anymat;
 using ica::BlockKernelArguments;

@@ -28,12 +28,15 @@ struct InfomaxState {
 struct BlockRun {
   /// Sphered, contiguous, one sample a row, of the state's type and on its device.
   Matrix samples;
-  Shuffle shuffle;
+  /// Of the shuffle.
+  std::uint64_t seed, stream;
   std::int64_t block, first_block, block_count;
   double rate;
   InfomaxRule rule;
   /// No tensor cores.
   bool full_precision;
+
+  Shuffle shuffle() const { return Shuffle::of(samples.rows(), seed, stream); }
 };
 
 /// Updates `state` by each block in turn, with the fastest body that applies.

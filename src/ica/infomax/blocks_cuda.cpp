@@ -1,12 +1,11 @@
 #include "ica/infomax/blocks_cuda.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "matrix/queue.h"
 #include "runtime/memory.h"
 #include "runtime/sizes.h"
+#include "runtime/text.h"
 
 namespace anymat::ica {
 namespace {
@@ -19,7 +18,7 @@ constexpr std::int64_t most_products = 16'000, most_products_without_tensor_core
 
 cuda::KernelSource BlockPlan::source(const char* entry) const {
   return {"ica/infomax/blocks.cu", entry,
-          fmt::format("#define ARCH {}\n#define WARPS {}\n#define TILES {}\n#define SAMPLE_TILES {}\n"
+          format_text("#define ARCH {}\n#define WARPS {}\n#define TILES {}\n#define SAMPLE_TILES {}\n"
                       "#define STAGED {}\n#define SHARED_BYTES {}\n",
                       arch, warps, tiles, sample_tiles, staged, shared_bytes)};
 }
@@ -75,7 +74,7 @@ bool try_run_blocks_cuda(const BlockPlan& plan, const BlockRun& run, const Infom
                                          .packed = packed.data(),
                                          .exchange = exchange.data(),
                                          .barrier = reinterpret_cast<unsigned*>(barrier.data()),
-                                         .shuffle = run.shuffle,
+                                         .shuffle = run.shuffle(),
                                          .first_block = run.first_block + done,
                                          .block_count = static_cast<int>(count),
                                          .block = static_cast<int>(run.block),

@@ -5,7 +5,8 @@
 #include <xsimd/xsimd.hpp>
 
 #include "ica/infomax/blocks.h"
-#include "matrix/element_shared.h"
+#include "matrix/cpu/register_tile.h"
+#include "matrix/math_shared.h"
 #include "runtime/cpu/simd.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/memory.h"
@@ -19,29 +20,6 @@ constexpr std::int64_t lanes = Batch::size;
 constexpr std::int64_t line = 16;  // floats in a cache line
 // Under this, a thread would spend longer at the barriers than it saves.
 constexpr std::int64_t least_products_per_thread = 12'000 * lanes;
-
-/// out[r][0 to batches * lanes] = the sum over d of a[r][d * a_step] * b[d * pitch + ...].
-template <int rows, int batches>
-ANYMAT_FLATTEN void multiply_tile(const float* const* a, std::int64_t a_step, const float* b, float* out,
-                                  std::int64_t pitch, std::int64_t depth) {
-  Batch sums[rows][batches];
-  const float* row[rows];
-  cpu::unrolled<rows>([&](auto r) {
-    row[r] = a[r];
-    cpu::unrolled<batches>([&](auto v) { sums[r][v] = Batch(0.0F); });
-  });
-  for (std::int64_t at = 0; at < depth * a_step; at += a_step, b += pitch) {
-    Batch right[batches];
-    cpu::unrolled<batches>([&](auto v) { right[v] = Batch::load_aligned(b + v * lanes); });
-    cpu::unrolled<rows>([&](auto r) {
-      const Batch left(row[r][at]);
-      cpu::unrolled<batches>([&](auto v) { sums[r][v] = fma(left, right[v], sums[r][v]); });
-    });
-  }
-  cpu::unrolled<rows>([&](auto r) {
-    cpu::unrolled<batches>([&](auto v) { sums[r][v].store_aligned(out + r * pitch + v * lanes); });
-  });
-}
 
 /// Components run along the rows of every array, in panels `batches` wide: so W and its error are transposed.
 template <int batches>
@@ -71,7 +49,7 @@ class Trainer {
 
  private:
   static constexpr std::int64_t width = batches * lanes;
-  static constexpr int height = std::min(12, cpu::accumulator_registers / batches);
+  static constexpr int height = cpu::tile_height<batches>;
 
   static std::int64_t padded(std::int64_t rows) { return round_up(rows, height); }
 
@@ -102,12 +80,11 @@ class Trainer {
       const std::int64_t col = panel * width, end = divide_up(share.end - panel, panels_) * height;
       for (std::int64_t row = divide_up(share.begin - panel, panels_) * height; row < end; row += height) {
         const std::int64_t count = std::min<std::int64_t>(height, rows - row);
-        const float* a[height];
-        for (std::int64_t r = 0; r < height; ++r) a[r] = row_of(row + std::min(r, count - 1));
-        const auto tile = count > height * 2 / 3 ? multiply_tile<height, batches>
-                          : count > height / 3   ? multiply_tile<height * 2 / 3, batches>
-                                                 : multiply_tile<height / 3, batches>;
-        tile(a, a_step, b + col, out + row * pitch_ + col, pitch_, depth);
+        cpu::multiply_tile<float, batches>(
+            count, [&](std::int64_t r) { return row_of(row + r); }, a_step, b + col, pitch_, depth,
+            [to = out + row * pitch_ + col, pitch = pitch_](auto r, auto v, Batch sum) {
+              sum.store_aligned(to + r * pitch + v * lanes);
+            });
         for (std::int64_t r = row; r < row + count; ++r) {
           cpu::unrolled<batches>([&](auto v) { finish(r, col + v * lanes); });
         }
@@ -126,7 +103,7 @@ class Trainer {
       const std::int64_t start = (run_.first_block + std::min(index, run_.block_count - 1)) * run_.block;
       const float** rows = rows_of(index);
       for (std::int64_t row = first_row; row < end_row; ++row)
-        rows[row] = samples_ + run_.shuffle(start + row) * size_;
+        rows[row] = samples_ + shuffle_(start + row) * size_;
     };
 
     look_up(0);
@@ -212,6 +189,7 @@ class Trainer {
   }
 
   const BlockRun& run_;
+  const Shuffle shuffle_ = run_.shuffle();
   const float* samples_;
   float* state_;
   std::int64_t size_;
@@ -230,14 +208,7 @@ class Trainer {
 
 template <cpu::Isa>
 void run_blocks_simd(const BlockRun& run, const float* samples, float* state, std::int64_t size) {
-  // The panel that pads least; of those, the one that loads least for each product.
-  const auto padding = [&](int batches) { return round_up(size, batches * lanes); };
-  if constexpr (cpu::accumulator_registers >= 24) {
-    if (size <= lanes) return Trainer<1>(run, samples, state, size).run();
-    if (padding(4) <= std::min(padding(2), padding(3))) return Trainer<4>(run, samples, state, size).run();
-  }
-  if (padding(3) < padding(2)) return Trainer<3>(run, samples, state, size).run();
-  Trainer<2>(run, samples, state, size).run();
+  cpu::with_tile_width<float>(size, [&]<int batches> { Trainer<batches>(run, samples, state, size).run(); });
 }
 
 template void run_blocks_simd<cpu::this_isa>(const BlockRun&, const float*, float*, std::int64_t);

@@ -17,6 +17,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr double blow_up = 1e8;
+constexpr double nearly_gaussian = 0.02;
 // A step is cut into runs of about this many multiplications, between which it can be cancelled.
 constexpr std::int64_t products_per_run = 10'000'000'000;
 
@@ -65,9 +66,10 @@ class Attempt {
     const std::int64_t block = schedule_.block, blocks = sphered_.rows() / block;
     const std::int64_t per_run = divide_up(products_per_run, size_ * size_ * 2 * (block + size_));
     const std::string detail =
-        step == 0 ? "step 1" : fmt::format("step {}, change {:.1e}", step + 1, change_);
+        step == 0 ? "step 1" : format_text("step {}, change {:.1e}", step + 1, change_);
     BlockRun run{.samples = sphered_,
-                 .shuffle = Shuffle::of(sphered_.rows(), options_.random_state, step),
+                 .seed = options_.random_state,
+                 .stream = static_cast<std::uint64_t>(step),
                  .block = block,
                  .first_block = 0,
                  .block_count = 0,
@@ -90,10 +92,15 @@ class Attempt {
     const std::vector<double> sums = host_.moments().to_vector<double>();
     const auto count = static_cast<double>(sphered_.rows() - sphered_.rows() % schedule_.block);
     std::vector<double> signs(size_);
+    std::int64_t scout = -1;
     for (std::int64_t i = 0; i < size_; ++i) {
       kurtosis_[i] = (kurtosis_[i] + count * sums[size_ + i] / (sums[i] * sums[i]) - 3) / 2;
-      signs[i] = kurtosis_[i] + 0.02 < 0 ? -1 : 1;
+      signs[i] = kurtosis_[i] < -nearly_gaussian ? -1 : 1;
+      if (signs[i] > 0 && (scout < 0 || kurtosis_[i] < kurtosis_[scout])) scout = i;
     }
+    // A sub-Gaussian source that is spread over many components shows in none of them, and stays spread
+    // unless one looks for it. So the flattest of the rest does, if it has nothing better to follow.
+    if (scout >= 0 && kurtosis_[scout] < nearly_gaussian) signs[scout] = -1;
     host_.signs().assign(Matrix::from(signs, 1, size_));
   }
 
@@ -135,15 +142,15 @@ Decomposition infomax(const Matrix& sphered, const ICA& options, Progress& progr
   InfomaxSchedule schedule = schedule_for(options, sphered.rows(), sphered.cols());
   for (int restarts = 0;; ++restarts) {
     if (std::optional<Decomposition> result = Attempt(sphered, options, schedule, progress).run()) {
-      progress.update("Infomax", 1, fmt::format("{} steps", result->steps));
+      progress.update("Infomax", 1, format_text("{} steps", result->steps));
       if (restarts > 0) {
         progress.warn(
-            fmt::format("the weights blew up, so the fit was restarted {} time{}, last at rate {:.2g}; "
+            format_text("the weights blew up, so the fit was restarted {} time{}, last at rate {:.2g}; "
                         "large artefacts or a high rate cause this",
                         restarts, restarts == 1 ? "" : "s", schedule.rate));
       }
       if (!result->converged) {
-        progress.warn(fmt::format("the fit did not converge in {} steps; allow more steps", result->steps));
+        progress.warn(format_text("the fit did not converge in {} steps; allow more steps", result->steps));
       }
       result->restarts = restarts;
       result->block = schedule.block;

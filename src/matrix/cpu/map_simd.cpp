@@ -1,79 +1,196 @@
-#include <algorithm>
-#include <xsimd/xsimd.hpp>
+// Runs a group's maps over one tile at a time, so that what passes between them stays in cache.
 
-#include "matrix/cpu/tile.h"
-#include "matrix/element_shared.h"
-#include "matrix/execute.h"
-#include "matrix/op_info.h"
+#include <algorithm>
+#include <cstring>
+
+#include "matrix/cpu/kernels.h"
+#include "matrix/functors_shared.h"
+#include "runtime/cpu/simd.h"
 #include "runtime/cpu/thread_pool.h"
+#include "runtime/sizes.h"
 
 namespace anymat::cpu {
 namespace {
 
-constexpr std::int64_t tile_size = 1024;
-constexpr std::int64_t tiles_per_task = 32;
+constexpr std::int64_t line = 64;
+// The spare line also keeps the slots from sharing cache sets.
+constexpr std::int64_t slot_bytes = tile_size * 8 + line;
+static_assert((Group::most_views + 4) * slot_bytes <= scratch_bytes);
 
-/// `count` is a whole number of batches.
+/// Elements without gaps; or, with a mask of 0, one line of them that stands for all.
+struct Source {
+  const std::byte* data;
+  std::int64_t mask;
+
+  const void* at(std::int64_t offset) const { return data + (offset & mask); }
+};
+
+/// `bytes` is a whole number of lines.
 template <class Functor, class T>
-void map_batches(T* out, const T* const* in, std::int64_t count) {
-  using Batch = xsimd::batch<T>;
-  const T *a = in[0], *b = in[1], *c = in[2];
-  for (std::int64_t i = 0; i < count; i += Batch::size) {
-    functor::call<Functor>(Batch::load_unaligned(a + i), Batch::load_unaligned(b + i),
-                           Batch::load_unaligned(c + i))
-        .store_unaligned(out + i);
+ANYMAT_FLATTEN void map_lines(std::byte* out, const Source* in, std::int64_t bytes) {
+  const Source a = in[0], b = in[1], c = in[2];
+  if constexpr (is_real<T>) {
+    using Batch = xsimd::batch<T>;
+    for (std::int64_t offset = 0; offset < bytes; offset += sizeof(Batch)) {
+      const auto load = [&](const Source& source) {
+        return Batch::load_unaligned(static_cast<const T*>(source.at(offset)));
+      };
+      functor::call<Functor>(load(a), load(b), load(c)).store_unaligned(reinterpret_cast<T*>(out + offset));
+    }
+  } else {
+    // xsimd lacks much for integers, but compilers vectorise this.
+    for (std::int64_t offset = 0; offset < bytes; offset += line) {
+      const auto *x = static_cast<const T*>(a.at(offset)), *y = static_cast<const T*>(b.at(offset)),
+                 *z = static_cast<const T*>(c.at(offset));
+      T* result = reinterpret_cast<T*>(out + offset);
+      ANYMAT_INDEPENDENT_ITERATIONS
+      for (std::size_t i = 0; i < line / sizeof(T); ++i) result[i] = functor::call<Functor>(x[i], y[i], z[i]);
+    }
   }
 }
 
-template <class T>
-void map_tile(const MapWork& work, const Tile& tile) {
-#define ANYMAT_ROW(name) map_batches<functor::name##_op, T>,
-  static constexpr void (*kernels[])(T*, const T* const*, std::int64_t) = {ANYMAT_OPS(ANYMAT_ROW)};
-#undef ANYMAT_ROW
-  const std::int64_t count = tile.rows * tile.cols, padded = round_up(count, xsimd::batch<T>::size);
-  const auto in_place = [&](const View& view) -> T* {
-    const bool dense = view.col_stride == 1 && (tile.rows == 1 || view.row_stride == tile.cols);
-    if (!dense || count != padded || view.is_double != work.in_double) return nullptr;
-    return static_cast<T*>(view.address) + view.offset(tile.row, tile.col);
-  };
+using Kernel = void (*)(std::byte*, const Source*, std::int64_t);
 
-  alignas(64) T scratch[3][tile_size];
-  const T* in[3] = {scratch[0], scratch[0], scratch[0]};
-  for (std::size_t i = 0; i < op_infos[work.op].operands; ++i) {
-    in[i] = in_place(work.in[i]);
-    if (in[i] != nullptr) continue;
-    pack(work.in[i], tile, scratch[i], tile.cols);
-    for (std::int64_t spare = count; spare < padded; ++spare) scratch[i][spare] = 0;
-    in[i] = scratch[i];
+template <class Functor, class T, OpResult result>
+constexpr Kernel kernel_for() {
+  if constexpr (functor::takes<T>(result)) return map_lines<Functor, T>;
+  return nullptr;
+}
+
+#define ANYMAT_ROW(name, result, text) kernel_for<functor::name##_op, T, OpResult::result>(),
+template <class T>
+constexpr Kernel kernels[] = {ANYMAT_OPS(ANYMAT_ROW)};
+#undef ANYMAT_ROW
+
+void run_step(const Step& step, std::byte* out, const Source (&in)[3], std::int64_t count) {
+  const Kernel kernel = with_type(step.type, [&]<class T> { return kernels<T>[static_cast<int>(step.op)]; });
+  const std::int64_t bytes = count * size_of(step.type), whole = bytes / line * line;
+  kernel(out, in, whole);
+  if (whole == bytes) return;
+  alignas(line) std::byte rest[3][line]{};
+  const Source padded[3] = {{rest[0], -1}, {rest[1], -1}, {rest[2], -1}};
+  for (int i = 0; i < info_of(step.op).operands; ++i) std::memcpy(rest[i], in[i].at(whole), bytes - whole);
+  kernel(rest[0], padded, line);
+  std::memcpy(out + whole, rest[0], bytes - whole);
+}
+
+/// Where the tile lies, if it has no gaps there.
+std::byte* dense_in(const View& view, const Tile& tile) {
+  if ((view.col_stride != 1 && tile.cols > 1) || (tile.rows > 1 && view.row_stride != tile.cols) ||
+      view.address == nullptr)
+    return nullptr;
+  return static_cast<std::byte*>(view.address) + view.offset(tile.row, tile.col) * size_of(view.dtype);
+}
+
+bool is_uniform(const View& view, const Tile& tile) {
+  return view.col_stride == 0 && (tile.rows == 1 || view.row_stride == 0);
+}
+
+class TileRun {
+ public:
+  TileRun(const Fused& work, const Tile& tile) : views_(work.views.data()), tile_(tile) {
+    std::fill_n(latest_, work.views.size(), nullptr);
   }
-  T* out = in_place(work.out);
-  kernels[work.op](out != nullptr ? out : scratch[0], in, padded);
-  if (out == nullptr) unpack(scratch[0], tile, work.out);
+
+  void run(const Step& step) {
+    const int operands = info_of(step.op).operands;
+    Source in[3];
+    for (int i = 0; i < 3; ++i) in[i] = i < operands ? fetch(step.in[i], step.type, spare(i), true) : in[0];
+
+    const View& view = views_[step.out];
+    std::byte* memory = step.stores ? dense_in(view, tile_) : nullptr;
+    std::byte* result = memory != nullptr ? memory : spare(4 + step.out);
+    if (view.dtype == step.type) {
+      run_step(step, result, in, count_);
+    } else if (step.op == Op::positive && in[0].mask != 0) {
+      convert<this_isa>(in[0].data, step.type, result, view.dtype, count_);
+    } else {
+      run_step(step, spare(3), in, count_);
+      convert<this_isa>(spare(3), step.type, result, view.dtype, count_);
+    }
+    if (step.stores && memory == nullptr) unpack<this_isa>(result, tile_, view);
+    latest_[step.out] = result;
+  }
+
+  /// The tile of a view, in `type`. If it is not to be had as it lies, it is made in `room`.
+  Source fetch(int number, DType type, std::byte* room, bool may_repeat) const {
+    const View& view = views_[number];
+    if (const std::byte* dense = latest_[number] != nullptr ? latest_[number] : dense_in(view, tile_)) {
+      if (view.dtype == type) return {dense, -1};
+      convert<this_isa>(dense, view.dtype, room, type, count_);
+      return {room, -1};
+    }
+    const bool repeats = may_repeat && is_uniform(view, tile_);
+    pack<this_isa>(view, repeats ? Tile{tile_.row, tile_.col, 1, line / size_of(type)} : tile_, type, room);
+    return {room, repeats ? 0 : -1};
+  }
+
+  std::byte* spare(int slot) const { return scratch_ + slot * slot_bytes; }
+
+ private:
+  const View* views_;
+  const Tile& tile_;
+  std::int64_t count_ = tile_.rows * tile_.cols;
+  std::byte* scratch_ = thread_scratch();
+  /// Where each view that has been written has its values.
+  const std::byte* latest_[Group::most_views];
+};
+
+/// A lone map whose operands are all used as they lie needs no scratch, and so no small tiles.
+bool needs_no_scratch(const Fused& work) {
+  if (work.steps.size() != 1 || !work.steps[0].stores) return false;
+  return std::ranges::all_of(work.views, [&](const View& view) {
+    return view.col_stride == 0 || (view.col_stride == 1 && view.dtype == work.steps[0].type);
+  });
 }
 
 }  // namespace
 
 template <Isa>
-void run(const MapWork& work) {
-  // Square tiles use whole cache lines of an operand that lies the other way.
-  bool crosswise = false;
-  for (const View& view : work.in)
-    crosswise = crosswise || (view.row_stride != 0 && view.row_stride < view.col_stride);
-  const std::int64_t cols = std::min<std::int64_t>(work.cols, crosswise && work.rows > 1 ? 32 : tile_size);
-  const std::int64_t rows = tile_size / cols, across = divide_up(work.cols, cols);
-  const std::int64_t tiles = across * divide_up(work.rows, rows);
+const void* evaluate_tile(const Fused& work, const Tile& tile) {
+  TileRun run(work, tile);
+  for (const Step& step : work.steps) run.run(step);
+  return work.reduction == nullptr
+             ? nullptr
+             : run.fetch(work.reduced, work.reduction->action.type, run.spare(0), false).data;
+}
 
-  parallel_for(divide_up(tiles, tiles_per_task), [&](std::int64_t task) {
-    const std::int64_t end = std::min(tiles, (task + 1) * tiles_per_task);
-    for (std::int64_t index = task * tiles_per_task; index < end; ++index) {
-      const std::int64_t row = index / across * rows, col = index % across * cols;
-      const Tile tile{row, col, std::min<std::int64_t>(rows, work.rows - row),
-                      std::min<std::int64_t>(cols, work.cols - col)};
-      work.in_double ? map_tile<double>(work, tile) : map_tile<float>(work, tile);
+template <Isa isa>
+void run_maps(const Fused& work) {
+  const bool flat = work.has_no_gaps();
+  const std::int64_t all_rows = flat ? 1 : work.rows, all_cols = flat ? work.rows * work.cols : work.cols;
+  // Square tiles use whole cache lines of an operand that lies the other way.
+  const bool crosswise =
+      all_rows > 1 && std::ranges::any_of(work.views, [](const View& view) {
+        return view.row_stride != 0 && std::abs(view.row_stride) < std::abs(view.col_stride);
+      });
+  const std::int64_t widest = crosswise ? std::max<std::int64_t>(32, tile_size / all_rows)
+                              : all_cols > 1 && needs_no_scratch(work) ? task_size
+                                                                       : tile_size;
+  const std::int64_t cols = std::min(all_cols, widest), rows = std::max<std::int64_t>(1, tile_size / cols);
+  const auto run_rectangle = [&](const Tile& part) {
+    for (std::int64_t row = part.row; row < part.row + part.rows; row += rows) {
+      for (std::int64_t col = part.col; col < part.col + part.cols; col += cols) {
+        evaluate_tile<isa>(work, {row, col, std::min(rows, part.row + part.rows - row),
+                                  std::min(cols, part.col + part.cols - col)});
+      }
     }
+  };
+  if (all_rows * all_cols <= task_size) return run_rectangle({0, 0, all_rows, all_cols});
+
+  // Long tasks keep threads out of one another's pages.
+  const std::int64_t size = std::clamp<std::int64_t>(all_rows * all_cols / 128, task_size / 2, 1 << 19);
+  const std::int64_t task_cols =
+      std::min(all_cols, round_up(crosswise ? 256 : size, std::min(cols, tile_size)));
+  const std::int64_t task_rows = round_up(divide_up(size, task_cols), rows),
+                     across = divide_up(all_cols, task_cols);
+  parallel_for(across * divide_up(all_rows, task_rows), [&](std::int64_t task) {
+    const std::int64_t row = task / across * task_rows, col = task % across * task_cols;
+    run_rectangle({row, col, std::min(task_rows, all_rows - row), std::min(task_cols, all_cols - col)});
   });
 }
 
-template void run<this_isa>(const MapWork&);
+template const void* evaluate_tile<this_isa>(const Fused&, const Tile&);
+template void run_maps<this_isa>(const Fused&);
 
 }  // namespace anymat::cpu

@@ -1,90 +1,176 @@
-#include <algorithm>
-#include <xsimd/xsimd.hpp>
+// Tiles and parts depend on the shape alone, so the order of a sum does too: whatever is fused before
+// it, and however many threads share it.
 
-#include "matrix/cpu/tile.h"
-#include "matrix/execute.h"
-#include "matrix/reduce_shared.h"
+#include <algorithm>
+
+#include "matrix/cpu/kernels.h"
+#include "matrix/reducers_shared.h"
+#include "runtime/cpu/simd.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/memory.h"
+#include "runtime/sizes.h"
 
 namespace anymat::cpu {
 namespace {
 
-using Batch = xsimd::batch<double>;
-
-// Running results kept side by side: of this many rows, or interleaved along one row.
-constexpr std::int64_t lanes = 64;
-constexpr std::int64_t part_size = 16384;
-
-template <Reduction reduction>
-void combine_into(double* results, const double* values, std::int64_t count) {
-  for (std::int64_t i = 0; i < count; i += Batch::size) {
-    combine<reduction>(Batch::load_unaligned(results + i), Batch::load_unaligned(values + i))
-        .store_unaligned(results + i);
+/// Running results side by side, in loops that compilers vectorise.
+template <class R, std::int64_t size>
+struct Lanes {
+  explicit Lanes(std::int64_t count = size) {
+    for (std::int64_t i = 0; i < count; ++i) value[i] = R::start;
+    for (std::int64_t i = 0; R::has_extra && i < count; ++i) extra[i] = 0;
   }
-}
 
-/// Reduces the rows of `part`, of which there are at most `lanes`, into the first `results`.
-template <Reduction reduction>
-void reduce_part(const View& in, const Tile& part, double (&results)[lanes]) {
-  alignas(64) double values[lanes];
-  for (std::int64_t i = 0; i < lanes; ++i) results[i] = values[i] = neutral<reduction>();
-  if (part.rows > 1) {
-    for (std::int64_t col = part.col; col < part.col + part.cols; ++col) {
-      pack(in.transposed(), {col, part.row, 1, part.rows}, values, 0);
-      combine_into<reduction>(results, values, part.rows);
+  /// Element i goes to lane i, as the one at place + i * place_step.
+  template <class T>
+  void add(const T* x, std::int64_t count, std::int64_t place, std::int64_t place_step) {
+    ANYMAT_INDEPENDENT_ITERATIONS
+    for (std::int64_t i = 0; i < count; ++i) R::add(value[i], extra[i], x[i], place + i * place_step);
+  }
+
+  template <class T>
+  void add_run(const T* x, std::int64_t count, std::int64_t place) {
+    std::int64_t done = 0;
+    for (; done + size <= count; done += size) add(x + done, size, place + done, 1);
+    add(x + done, count - done, place + done, 1);
+  }
+
+  /// Merges all into the first.
+  template <std::int64_t half = size / 2>
+  void fold() {
+    ANYMAT_INDEPENDENT_ITERATIONS
+    for (std::int64_t i = 0; i < half; ++i) R::merge(value[i], extra[i], value[i + half], extra_of(i + half));
+    if constexpr (half > 1) fold<half / 2>();
+  }
+
+  typename R::Extra extra_of(std::int64_t i) const { return R::has_extra ? extra[i] : 0; }
+
+  alignas(64) typename R::Value value[size];
+  alignas(64) typename R::Extra extra[size];
+};
+
+template <class R, class T>
+class Reduce {
+ public:
+  explicit Reduce(const Fused& work) : work_(work), call_(*work.reduction) {}
+
+  void run() const {
+    if (call_.action.over == Over::each_col) return each_col();
+    if (call_.action.over == Over::each_row && tile_rows_ > 1) return short_rows();
+    const bool everything = call_.action.over == Over::everything;
+    runs_of_tiles(everything ? 1 : work_.rows,
+                  everything ? across_ * divide_up(work_.rows, tile_rows_) : across_);
+  }
+
+ private:
+  static constexpr std::int64_t lanes = R::has_extra ? 32 : 256 / sizeof(typename R::Value);
+
+  struct Partial {
+    typename R::Value value;
+    typename R::Extra extra;
+  };
+
+  Tile tile_at(std::int64_t row, std::int64_t col) const {
+    return {row, col, std::min(tile_rows_, work_.rows - row), std::min(tile_cols_, work_.cols - col)};
+  }
+  const T* elements_of(const Tile& tile) const {
+    return static_cast<const T*>(evaluate_tile<this_isa>(work_, tile));
+  }
+
+  /// Runs piece(index, give) for each index. They call give(result, part, partial) once for each pair.
+  template <class Piece>
+  void in_parts(std::int64_t results, std::int64_t parts, std::int64_t pieces, const Piece& piece) const {
+    std::optional<Buffer> memory;
+    if (parts > 1) memory.emplace(Device::cpu(), results * parts * std::int64_t{sizeof(Partial)});
+    auto* partials = memory ? reinterpret_cast<Partial*>(memory->data()) : nullptr;
+    const auto give = [&](std::int64_t result, std::int64_t part, Partial partial) {
+      if (parts == 1) return finish_reduction<R>(call_, result, partial.value, partial.extra);
+      partials[part * results + result] = partial;
+    };
+    const std::int64_t tasks = std::min(pieces, divide_up(work_.rows * work_.cols, task_size));
+    parallel_for(tasks, [&](std::int64_t task) {
+      for (std::int64_t index = pieces * task / tasks; index < pieces * (task + 1) / tasks; ++index)
+        piece(index, give);
+    });
+    if (parts == 1) return;
+    for (std::int64_t at = results; at < parts * results; at += results) {
+      for (std::int64_t i = 0; i < results; ++i)
+        R::merge(partials[i].value, partials[i].extra, partials[at + i].value, partials[at + i].extra);
     }
-    return;
+    for (std::int64_t i = 0; i < results; ++i)
+      finish_reduction<R>(call_, i, partials[i].value, partials[i].extra);
   }
-  for (std::int64_t done = 0; done < part.cols; done += lanes) {
-    const std::int64_t count = std::min(lanes, part.cols - done);
-    pack(in, {part.row, part.col + done, 1, count}, values, 0);
-    for (std::int64_t i = count; i < lanes; ++i) values[i] = neutral<reduction>();
-    combine_into<reduction>(results, values, lanes);
-  }
-  for (std::int64_t half = lanes / 2; half > 0; half /= 2)
-    combine_into<reduction>(results, results + half, half);
-}
 
-template <Reduction reduction>
-void reduce(const ReduceWork& work) {
-  const bool along_rows = work.in.col_stride <= work.in.row_stride && work.cols >= lanes;
-  const std::int64_t rows = along_rows ? 1 : lanes,
-                     cols = along_rows || work.rows == 1 ? part_size : part_size / 8;
-  const std::int64_t parts = std::max<std::int64_t>(1, divide_up(work.cols, cols));
-  const Buffer partials(Device::cpu(), parts > 1 ? work.rows * parts * 8 : 0);
-  const ReduceWork second = second_pass(work, partials.data(), parts);
-
-  const std::int64_t pieces = divide_up(work.rows, rows) * parts;
-  const std::int64_t per_task = divide_up(part_size, rows * std::max<std::int64_t>(1, work.cols));
-  parallel_for(divide_up(pieces, per_task), [&](std::int64_t task) {
-    for (std::int64_t piece = task * per_task; piece < std::min(pieces, (task + 1) * per_task); ++piece) {
-      const std::int64_t row = piece / parts * rows, col = piece % parts * cols;
-      const Tile part{row, col, std::min<std::int64_t>(rows, work.rows - row),
-                      std::min<std::int64_t>(cols, work.cols - col)};
-      alignas(64) double results[lanes];
-      reduce_part<reduction>(work.in, part, results);
-      for (std::int64_t i = 0; i < part.rows; ++i) {
-        if (parts > 1) {
-          second.in.store(row + i, piece % parts, results[i]);
-        } else {
-          work.out.store(row + i, 0, results[i] * work.scale);
-        }
+  void each_col() const {
+    const std::int64_t down = divide_up(work_.rows, tile_rows_);
+    const std::int64_t parts =
+        std::clamp<std::int64_t>(down * tile_size / task_size, 1, divide_up(64, across_));
+    in_parts(work_.cols, parts, parts * across_, [&](std::int64_t index, const auto& give) {
+      const std::int64_t part = index / across_, col = index % across_ * tile_cols_,
+                         cols = tile_at(0, col).cols;
+      Lanes<R, tile_size> results(cols);
+      for (std::int64_t i = down * part / parts; i < down * (part + 1) / parts; ++i) {
+        const Tile tile = tile_at(i * tile_rows_, col);
+        const T* x = elements_of(tile);
+        for (std::int64_t row = 0; row < tile.rows; ++row)
+          results.add(x + row * cols, cols, tile.row + row, 0);
       }
+      for (std::int64_t i = 0; i < cols; ++i) give(col + i, part, {results.value[i], results.extra_of(i)});
+    });
+  }
+
+  void short_rows() const {
+    in_parts(work_.rows, 1, divide_up(work_.rows, tile_rows_), [&](std::int64_t index, const auto& give) {
+      const Tile tile = tile_at(index * tile_rows_, 0);
+      const T* x = elements_of(tile);
+      for (std::int64_t row = 0; row < tile.rows; ++row, x += tile.cols)
+        give(tile.row + row, 0, short_row(x, tile.cols));
+    });
+  }
+
+  static Partial short_row(const T* x, std::int64_t count) {
+    if (count < 32) {
+      Partial result{R::start, 0};
+      for (std::int64_t i = 0; i < count; ++i) R::add(result.value, result.extra, x[i], i);
+      return result;
     }
-  });
-  if (parts > 1) reduce<reduction>(second);
-}
+    Lanes<R, 16> result;
+    result.add_run(x, count, 0);
+    result.fold();
+    return {result.value[0], result.extra_of(0)};
+  }
+
+  /// Each result takes the next `tiles` tiles, counted along the rows.
+  void runs_of_tiles(std::int64_t results, std::int64_t tiles) const {
+    const std::int64_t parts = divide_up(tiles * tile_size, task_size);
+    in_parts(results, parts, results * parts, [&](std::int64_t index, const auto& give) {
+      const std::int64_t result = index / parts, part = index % parts;
+      Lanes<R, lanes> running;
+      for (std::int64_t i = tiles * part / parts; i < tiles * (part + 1) / parts; ++i) {
+        const std::int64_t row = i / across_ * tile_rows_, col = i % across_ * tile_cols_;
+        const Tile tile = tile_at(result + row, col);
+        running.add_run(elements_of(tile), tile.rows * tile.cols, row * work_.cols + col);
+      }
+      running.fold();
+      give(result, part, {running.value[0], running.extra_of(0)});
+    });
+  }
+
+  const Fused& work_;
+  const Call& call_;
+  std::int64_t tile_cols_ = std::min(work_.cols, tile_size), tile_rows_ = tile_size / tile_cols_;
+  std::int64_t across_ = divide_up(work_.cols, tile_cols_);
+};
 
 }  // namespace
 
 template <Isa>
-void run(const ReduceWork& work) {
-  if (work.reduction == Reduction::sum) reduce<Reduction::sum>(work);
-  if (work.reduction == Reduction::max) reduce<Reduction::max>(work);
-  if (work.reduction == Reduction::min) reduce<Reduction::min>(work);
+void run_reduction(const Fused& work) {
+  const Action& action = work.reduction->action;
+  with_type(action.type,
+            [&]<class T> { with_reducer<T>(action.reduction, [&]<class R> { Reduce<R, T>(work).run(); }); });
 }
 
-template void run<this_isa>(const ReduceWork&);
+template void run_reduction<this_isa>(const Fused&);
 
 }  // namespace anymat::cpu

@@ -1,36 +1,96 @@
-// Kernels with one thread per element. The prelude sets REAL, and FUNCTOR for the map.
+// Large calls that are not fused. The prelude sets ELEMENT.
 
-#include "matrix/draw_shared.h"
-#include "matrix/element_shared.h"
-#include "matrix/work_shared.h"
+#include "matrix/cuda/elements.cuh"
 
 using namespace anymat;
+using Element = ELEMENT;
 
-template <class Body>
-void for_each_element(long long rows, long long cols, const Body& body) {
-  for (long long row = blockIdx.y * blockDim.y + threadIdx.y; row < rows; row += gridDim.y * blockDim.y) {
-    for (long long col = blockIdx.x * blockDim.x + threadIdx.x; col < cols; col += gridDim.x * blockDim.x) {
-      body(row, col);
+/// A thread has four elements in flight, a block's width apart: it calls use(row, col, get(row, col)).
+template <class Get, class Use>
+void for_each_element(Int64 rows, Int64 cols, const Get& get, const Use& use) {
+  for (Int64 row = blockIdx.y * blockDim.y + threadIdx.y; row < rows; row += gridDim.y * blockDim.y) {
+    for (Int64 first = blockIdx.x * blockDim.x * 4 + threadIdx.x; first < cols;
+         first += gridDim.x * blockDim.x * 4) {
+      decltype(get(0, 0)) values[4];
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if (first + i * blockDim.x < cols) values[i] = get(row, first + i * blockDim.x);
+      }
+#pragma unroll
+      for (int i = 0; i < 4; ++i) {
+        if (first + i * blockDim.x < cols) use(row, first + i * blockDim.x, values[i]);
+      }
     }
   }
 }
 
-#ifdef FUNCTOR
-extern "C" __global__ void map(MapWork work) {
-  for_each_element(work.rows, work.cols, [&](long long row, long long col) {
-    const auto in = [&](int i) { return work.in[i].load<REAL>(row, col); };
-    work.out.store(row, col, functor::call<functor::FUNCTOR>(in(0), in(1), in(2)));
-  });
-}
-#else
-extern "C" __global__ void draw(RandomWork work) {
-  for_each_element(work.rows, work.cols,
-                   [&](long long row, long long col) { draw_element<REAL>(work, row, col); });
+template <class Body>
+void for_each_element(Int64 rows, Int64 cols, const Body& body) {
+  for_each_element(
+      rows, cols, [](Int64, Int64) { return 0; }, [&](Int64 row, Int64 col, int) { body(row, col); });
 }
 
-extern "C" __global__ void gather(GatherWork work) {
-  for_each_element(work.rows, work.cols, [&](long long row, long long col) {
-    work.out.store(row, col, work.in.load<REAL>(work.shuffle(work.first + row), col));
+template <class Real>
+void draw_as(const Call& call) {
+  if constexpr (is_real<Real>) {
+    constexpr int each = draws_per_position<Real>;
+    for_each_element(1, (call.cols + each - 1) / each,
+                     [&](Int64, Int64 position) { draw_position<Real>(call, position); });
+  } else {
+    const Shuffle shuffle = Shuffle::of(call.depth, call.a().bits, call.b().bits);
+    for_each_element(1, call.cols, [&](Int64, Int64 i) {
+      static_cast<Int64*>(call.out().address)[i] = shuffle(call.c().bits + i);
+    });
+  }
+}
+
+extern "C" __global__ void draw(Call call) { draw_as<Element>(call); }
+
+extern "C" __global__ void multiply(Call call) {
+  for_each_element(call.rows, call.cols,
+                   [&](Int64 row, Int64 col) { multiply_element<Element>(call, row, col); });
+}
+
+extern "C" __global__ void take(Call call) {
+  for_each_element(
+      call.rows, call.cols, [&](Int64 row, Int64 col) { return taken_element<Element>(call, row, col); },
+      [&](Int64 row, Int64 col, Element value) {
+        static_cast<Element*>(call.out().address)[call.out().offset(row, col)] = value;
+      });
+}
+
+// For a put, view c has a zero for each place that an index can name. claim() leaves there the last
+// position that names it, and put() writes from that one alone.
+
+inline unsigned long long position_of(const Call& call, Int64 row, Int64 col) {
+  return call.b().col_stride != 0 ? col : call.b().row_stride != 0 ? row : 0;
+}
+
+extern "C" __global__ void claim(Call call) {
+  for_each_element(call.rows, call.cols, [&](Int64 row, Int64 col) {
+    atomicMax(static_cast<unsigned long long*>(call.c().address) + index_at(call, row, col),
+              position_of(call, row, col));
   });
 }
-#endif
+
+extern "C" __global__ void put(Call call) {
+  struct Move {
+    Int64 index;
+    bool wins;
+    Element value;
+  };
+  for_each_element(
+      call.rows, call.cols,
+      [&](Int64 row, Int64 col) {
+        const Int64 index = index_at(call, row, col);
+        return Move{
+            index,
+            static_cast<const unsigned long long*>(call.c().address)[index] == position_of(call, row, col),
+            static_cast<const Element*>(call.a().address)[call.a().offset(row, col)]};
+      },
+      [&](Int64 row, Int64 col, const Move& move) {
+        if (move.wins)
+          static_cast<Element*>(
+              call.out().address)[call.out().offset(row, col) + move.index * call.out().bits] = move.value;
+      });
+}

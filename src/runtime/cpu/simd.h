@@ -25,6 +25,15 @@ constexpr int accumulator_registers = 24;
 #define ANYMAT_FLATTEN [[gnu::flatten]]
 #endif
 
+// Before a loop whose iterations touch no common element: vectorise it as a loop, with no test for overlap.
+#if defined(__clang__)
+#define ANYMAT_INDEPENDENT_ITERATIONS _Pragma("clang loop unroll(disable)")
+#elif defined(_MSC_VER)
+#define ANYMAT_INDEPENDENT_ITERATIONS __pragma(loop(ivdep))
+#else
+#define ANYMAT_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
+#endif
+
 /// body(0) to body(count - 1) with constant indices, which lets arrays live in registers.
 template <int count, class Body>
 static inline void unrolled(const Body& body) {

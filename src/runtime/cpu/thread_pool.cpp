@@ -7,6 +7,7 @@
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 
@@ -24,19 +25,55 @@ namespace anymat {
 namespace {
 
 constexpr int most_threads = 1024;
-// Waking a sleeping thread costs tens of microseconds, so workers stay up between close calls.
-constexpr auto stay_awake = std::chrono::microseconds(200);
+// Waking a sleeping thread costs tens of microseconds, so a thread that waits stays up this long.
+constexpr auto stay_awake = std::chrono::microseconds(100);
 
-/// Spins briefly, then yields, so that a thread awaited on a crowded machine gets a core.
+using Clock = std::chrono::steady_clock;
+
+/// Whether done() came true within `limit`. It keeps its core: on a crowded machine, one yield can cost
+/// a whole time slice.
 template <class Done>
-void spin_until(const Done& done) {
-  for (int spins = 0; !done(); ++spins) {
-    if (spins >= 200) std::this_thread::yield();
+bool spin_for(Clock::duration limit, const Done& done) {
+  std::optional<Clock::time_point> deadline;
+  for (int spins = 1; !done(); ++spins) {
 #ifdef ANYMAT_X86
     _mm_pause();
 #endif
+    if (spins % 64 != 0) continue;
+    const auto now = Clock::now();
+    if (!deadline) deadline = now + limit;
+    if (now > *deadline) return false;
   }
+  return true;
 }
+
+/// Lets threads wait for a change of an atomic: awake for a while, then asleep.
+class Signal {
+ public:
+  /// Returns the time slept.
+  template <class Done>
+  Clock::duration wait(const Done& done) {
+    if (spin_for(stay_awake, done)) return {};
+    const auto start = Clock::now();
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    wake_.wait(lock, done);
+    --sleepers_;
+    return Clock::now() - start;
+  }
+
+  /// Call it after the change.
+  void notify() {
+    if (sleepers_.load() == 0) return;
+    const std::lock_guard lock(mutex_);
+    wake_.notify_all();
+  }
+
+ private:
+  std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+};
 
 class Worker {
  public:
@@ -48,17 +85,14 @@ class Worker {
   void offer(const cpu::Callback<int>& job) {
     job_ = &job;
     state_.store(State::offered);
-    if (asleep_.load()) {
-      const std::lock_guard lock(mutex_);
-      wake_.notify_one();
-    }
+    offered_.notify();
   }
 
   /// Takes back a job that has not been started, or waits for its end.
   void withdraw() {
     State expected = State::offered;
     if (!state_.compare_exchange_strong(expected, State::idle)) {
-      spin_until([&] { return state_.load() == State::idle; });
+      finished_.wait([&] { return state_.load() == State::idle; });
     }
   }
 
@@ -66,29 +100,21 @@ class Worker {
   enum class State : std::uint8_t { idle, offered, working };
 
   [[noreturn]] void serve(int rank) {
-    const auto offered = [&] { return state_.load() == State::offered; };
     for (;;) {
-      const auto bedtime = std::chrono::steady_clock::now() + stay_awake;
-      spin_until([&] { return offered() || std::chrono::steady_clock::now() > bedtime; });
-      if (!offered()) {
-        std::unique_lock lock(mutex_);
-        asleep_.store(true);
-        wake_.wait(lock, offered);
-        asleep_.store(false);
-      }
+      offered_.wait([&] { return state_.load() == State::offered; });
       State expected = State::offered;
       if (state_.compare_exchange_strong(expected, State::working)) {
         (*job_)(rank);
         state_.store(State::idle);
+        finished_.notify();
       }
     }
   }
 
   alignas(64) std::atomic<State> state_ = State::idle;
-  std::atomic<bool> asleep_ = false;
+
   const cpu::Callback<int>* job_ = nullptr;
-  std::mutex mutex_;
-  std::condition_variable wake_;
+  Signal offered_, finished_;
 };
 
 struct Pool {
@@ -102,7 +128,7 @@ Pool*& pool() {
 }
 
 // A forked child has none of the threads, so it abandons the parent's pool.
-[[maybe_unused]] const bool fork_handler_registered = []() noexcept {
+[[maybe_unused]] const bool fork_handler_registered = [] {
   os::on_fork(nullptr, nullptr, [] { pool() = new Pool; });
   return true;
 }();
@@ -190,21 +216,38 @@ void cpu::parallel_for(std::int64_t count, Callback<std::int64_t> task) {
   if (failure) std::rethrow_exception(failure);
 }
 
+struct cpu::Meeting {
+  alignas(64) std::atomic<std::int64_t> arrivals = 0;
+  alignas(64) Signal signal;
+  std::atomic<Clock::rep> slept = 0;
+};
+
 void cpu::Teammate::barrier() {
   if (size_ == 1) return;
   awaited_ += size_;
-  arrivals_->fetch_add(1);
-  spin_until([&] { return arrivals_->load() >= awaited_; });
+  if (++meeting_->arrivals == awaited_) return meeting_->signal.notify();
+  const auto slept = meeting_->signal.wait([&] { return meeting_->arrivals.load() >= awaited_; });
+  // The first wait may be for a worker that is waking.
+  if (slept.count() > 0 && awaited_ > size_) meeting_->slept += slept.count();
 }
 
 void cpu::run_team(int most, Callback<Teammate&> body) {
-  Crew crew(most);
-  alignas(64) std::atomic<std::int64_t> arrivals = 0;
+  // A team moves only while all its threads have cores. One that mostly slept is halved for a while.
+  thread_local int limit = 0;
+  thread_local Clock::time_point limit_ends;
+  const auto start = Clock::now();
+  Crew crew(start < limit_ends ? std::min(most, limit) : most);
+  Meeting meeting;
   crew.run([&](int rank) {
-    Teammate self(rank, crew.size(), arrivals);
+    Teammate self(rank, crew.size(), meeting);
     body(self);
     self.barrier();  // Or a worker that is slow to wake would be left out.
   });
+  const auto taken = Clock::now() - start;
+  if (Clock::duration(meeting.slept) * 2 > taken * std::max(1, crew.size() - 1)) {
+    limit = crew.size() / 2;
+    limit_ends = start + 10 * taken;
+  }
 }
 
 }  // namespace anymat

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 
 namespace anymat::cpu {
@@ -25,11 +24,12 @@ class Callback {
 /// first exception. While the pool is busy, as in a nested call, the caller runs them all.
 void parallel_for(std::int64_t count, Callback<std::int64_t> task);
 
+struct Meeting;
+
 /// One of several threads that run at the same time, and so may wait for one another.
 class Teammate {
  public:
-  Teammate(int rank, int size, std::atomic<std::int64_t>& arrivals)
-      : rank_(rank), size_(size), arrivals_(&arrivals) {}
+  Teammate(int rank, int size, Meeting& meeting) : rank_(rank), size_(size), meeting_(&meeting) {}
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -38,7 +38,7 @@ class Teammate {
 
  private:
   int rank_, size_;
-  std::atomic<std::int64_t>* arrivals_;
+  Meeting* meeting_;
   std::int64_t awaited_ = 0;
 };
 

@@ -1,12 +1,11 @@
 #include "runtime/cuda/cards.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "runtime/cuda/driver.h"
 #include "runtime/cuda/problems.h"
 #include "runtime/os.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 namespace {
@@ -15,7 +14,7 @@ std::string uuid_text(const Uuid& uuid) {
   std::string text = "GPU";
   for (std::size_t i = 0; i < uuid.size(); ++i) {
     const bool starts_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-    text += fmt::format("{}{:02x}", starts_group ? "-" : "", uuid[i]);
+    text += format_text("{}{:02x}", starts_group ? "-" : "", uuid[i]);
   }
   return text;
 }

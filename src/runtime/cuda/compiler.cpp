@@ -99,7 +99,8 @@ std::string fingerprint_embedded_files() {
 }  // namespace
 
 std::string program_text(const KernelSource& source) {
-  return fmt::format("{}\n#include \"{}\"\n", source.prelude, source.file);
+  return format_text("{}\n#include \"{}\"\n", source.prelude, source.file);
+#include "runtime/text.h"
 }
 
 Compiler::Compiler(fs::path file) : file_(std::move(file)), identity_(identity_of(file_)) {
@@ -114,7 +115,7 @@ Compiler::Compiler(fs::path file) : file_(std::move(file)), identity_(identity_o
   }
   const Nvrtc nvrtc(file_);
   version_ = {nvrtc.version(), nvrtc.archs()};
-  cache.store(key, fmt::format("{} {}", version_.version, fmt::join(version_.archs, " ")));
+  cache.store(key, format_text("{} {}", version_.version, fmt::join(version_.archs, " ")));
 }
 
 std::optional<Compiler> Compiler::find_any() {
@@ -156,7 +157,7 @@ Compiled Compiler::compile(const KernelSource& source, Target target) const {
 std::string Compiler::cache_key(const KernelSource& source, Target target) const {
   // NVRTC does not report its patch level, so the file's identity stands in for it.
   static const std::string& embedded = *new std::string(fingerprint_embedded_files());
-  return fmt::format("{}\n{}\n{}\n{}\n{}", version_.version, identity_, fmt::join(options_for(target), " "),
+  return format_text("{}\n{}\n{}\n{}\n{}", version_.version, identity_, fmt::join(options_for(target), " "),
                      embedded, program_text(source));
 }
 

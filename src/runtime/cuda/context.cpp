@@ -7,8 +7,6 @@ namespace anymat::cuda {
 Context::Context(const Card& card) : device_name_(card.device.name()) {
   const Status status = driver().cuDevicePrimaryCtxRetain(&context_, card.handle);
   if (status != Status::success) throw SetupError(problems::failed_start(card, status));
-  const Scope scope(*this);
-  check(driver().cuStreamCreate(&stream_, stream_non_blocking), "creating a stream on");
 }
 
 Context::Scope::Scope(const Context& context) {

@@ -8,7 +8,7 @@
 
 namespace anymat::cuda {
 
-/// A card's primary context, which PyTorch and CuPy share, and anymat's stream in it. Never released.
+/// A card's primary context, which PyTorch and CuPy share. Never released.
 class Context {
  public:
   /// Throws SetupError.
@@ -23,15 +23,17 @@ class Context {
     ~Scope();
   };
 
-  Handle stream() const { return stream_; }
+  /// The legacy default stream. PyTorch and CuPy use it too, so work on shared memory is ordered, to its last
+  /// free.
+  static Handle stream() { return nullptr; }
   /// `action` is followed by the device's name, as in "copying to".
   void check(Status status, std::string_view action) const { cuda::check(status, action, device_name_); }
   /// Needs a Scope.
-  void synchronize(std::string_view action) const { check(driver().cuStreamSynchronize(stream_), action); }
+  void synchronize(std::string_view action) const { check(driver().cuStreamSynchronize(stream()), action); }
 
  private:
   std::string device_name_;
-  Handle context_ = nullptr, stream_ = nullptr;
+  Handle context_ = nullptr;
 };
 
 }  // namespace anymat::cuda

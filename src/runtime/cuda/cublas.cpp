@@ -7,6 +7,7 @@
 
 #include "runtime/cuda/problems.h"
 #include "runtime/cuda/symbols.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 namespace {
@@ -18,7 +19,7 @@ std::string version_of(const Symbols& symbols, const char* function) {
   symbols.bind(get_property, function);
   std::array<int, 3> parts{};
   for (int part = 0; part < 3; ++part) get_property(part, &parts[part]);
-  return fmt::format("{}", fmt::join(parts, "."));
+  return format_text("{}", fmt::join(parts, "."));
 }
 
 template <class T, class Function>
@@ -57,7 +58,7 @@ void Cublas::gemm(const Context& context, const Gemm& product) {
   if (handle_ == nullptr) {
     Handle handle = nullptr;
     int status = create_(&handle);
-    if (status == 0) status = set_stream_(handle, context.stream());
+    if (status == 0) status = set_stream_(handle, Context::stream());
     if (status != 0) fail_with(status, context, "starting");
     handle_ = handle;
   }
@@ -65,7 +66,7 @@ void Cublas::gemm(const Context& context, const Gemm& product) {
                                        : call_gemm<float>(sgemm_, handle_, product);
   if (status != 0) {
     fail_with(status, context,
-              fmt::format("a {} x {} by {} x {} product with", product.m, product.k, product.k, product.n));
+              format_text("a {} x {} by {} x {} product with", product.m, product.k, product.k, product.n));
   }
 }
 
@@ -73,7 +74,7 @@ void Cublas::fail_with(int status, const Context& context, std::string_view acti
   // cuBLAS also fails for an earlier kernel's fault, which only the driver can name.
   context.synchronize("waiting for");
   const std::string message =
-      fmt::format("{} cuBLAS {} ({}) failed: {}", action, version_, to_utf8(file_), describe_(status));
+      format_text("{} cuBLAS {} ({}) failed: {}", action, version_, to_utf8(file_), describe_(status));
   // "Not initialized" is its usual word for having no room to start in.
   if (status == allocation_failed || status == not_initialized) {
     fail<OutOfMemory>("{}; the GPU's memory is probably full: {}", message, problems::gpu_memory_cure);

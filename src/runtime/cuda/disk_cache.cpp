@@ -1,6 +1,5 @@
 #include "runtime/cuda/disk_cache.h"
 
-#include <fmt/format.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -16,6 +15,7 @@
 #include "anymat/terminal.h"
 #include "runtime/os.h"
 #include "runtime/settings.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 namespace {
@@ -28,7 +28,7 @@ constexpr std::string_view extension = ".anymat-cache";
 
 /// An entry's first line. The driver takes an image without its length, so a cut one must never reach it.
 std::string header_of(std::string_view value) {
-  return fmt::format("{} {}", value.size(), fingerprint(value));
+  return format_text("{} {}", value.size(), fingerprint(value));
 }
 
 bool replace_file(const fs::path& from, const fs::path& to) {
@@ -46,12 +46,12 @@ bool replace_file(const fs::path& from, const fs::path& to) {
 
 std::string fingerprint(std::string_view bytes) {
   const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
-  return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  return format_text("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
 std::string identity_of(const fs::path& file) {
   std::error_code ignored;
-  return fmt::format("{} {} {}", to_utf8(file), fs::file_size(file, ignored),
+  return format_text("{} {} {}", to_utf8(file), fs::file_size(file, ignored),
                      fs::last_write_time(file, ignored).time_since_epoch().count());
 }
 
@@ -87,7 +87,7 @@ bool DiskCache::store(std::string_view key, std::string_view value) const {
   std::error_code ignored;
   fs::create_directories(folder_, ignored);
   std::random_device random;
-  const fs::path temporary = folder_ / fmt::format("new-{:08x}{:08x}{}", random(), random(), extension);
+  const fs::path temporary = folder_ / format_text("new-{:08x}{:08x}{}", random(), random(), extension);
   std::ofstream stream(temporary, std::ios::binary);
   stream << header_of(value) << '\n' << value;
   stream.close();

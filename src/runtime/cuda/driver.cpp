@@ -8,6 +8,7 @@
 #include "runtime/cuda/problems.h"
 #include "runtime/cuda/symbols.h"
 #include "runtime/settings.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 namespace {
@@ -61,7 +62,7 @@ Driver load_driver() {
     void* address = nullptr;
     int why = 0;
     look_up(name, &address, version, 0, &why);
-    if (address == nullptr) throw SetupError(problems::damaged_driver(fmt::format("it lacks {}", name)));
+    if (address == nullptr) throw SetupError(problems::damaged_driver(format_text("it lacks {}", name)));
     function = reinterpret_cast<Function*>(address);
   };
 #define ANYMAT_BIND(name, since, ...) bind(loaded.name, #name, since);
@@ -104,12 +105,12 @@ void require_working_driver() {
 std::string describe(Status status) {
   const char* words = nullptr;
   driver().cuGetErrorString(status, &words);
-  return fmt::format("{} (CUDA error {})", words != nullptr ? words : "unknown", static_cast<int>(status));
+  return format_text("{} (CUDA error {})", words != nullptr ? words : "unknown", static_cast<int>(status));
 }
 
 void check(Status status, std::string_view action, std::string_view subject) {
   if (status == Status::success || status == Status::deinitialized) return;
-  const std::string message = fmt::format("{} {} failed: {}", action, subject, describe(status));
+  const std::string message = format_text("{} {} failed: {}", action, subject, describe(status));
   if (status == Status::out_of_memory) fail<OutOfMemory>("{}; {}", message, problems::gpu_memory_cure);
   if (std::ranges::count(sticky_statuses, static_cast<int>(status)) == 0) throw Error(message);
 
@@ -117,11 +118,11 @@ void check(Status status, std::string_view action, std::string_view subject) {
                          ? "A GPU that drives a display stops long kernels: use another GPU, or the CPU"
                          : "An earlier kernel may be at fault: ANYMAT_SYNC=1 names it";
   auto error = std::make_unique<std::string>(
-      fmt::format("{}; the GPU cannot be used again until the program is restarted. {}", message, hint));
+      format_text("{}; the GPU cannot be used again until the program is restarted. {}", message, hint));
   const std::string* none = nullptr;
   throw Error(first_sticky_error.compare_exchange_strong(none, error.get()) ? *error.release() : *none);
 }
 
-std::string version_text(int version) { return fmt::format("{}.{}", major_of(version), version % 1000 / 10); }
+std::string version_text(int version) { return format_text("{}.{}", major_of(version), version % 1000 / 10); }
 
 }  // namespace anymat::cuda

@@ -19,6 +19,7 @@ enum class Status : int {
   stub_library = 34,
   no_device = 100,
   invalid_device = 101,
+  not_ready = 600,
   launch_timeout = 702,
   system_not_ready = 802,
   driver_mismatch = 803,
@@ -40,7 +41,6 @@ enum class DeviceAttribute : int {
 /// Values of CUfunction_attribute.
 enum class FunctionAttribute : int { static_shared_bytes = 1, most_dynamic_shared_bytes = 8 };
 
-constexpr unsigned stream_non_blocking = 1;
 constexpr unsigned event_without_timing = 2;
 
 /// A context, stream, event, module or function.
@@ -61,7 +61,8 @@ using Uuid = std::array<unsigned char, 16>;
   X(cuDevicePrimaryCtxRetain, 7000, Handle* context, int device)                                            \
   X(cuCtxPushCurrent, 4000, Handle context)                                                                 \
   X(cuCtxPopCurrent, 4000, Handle* context)                                                                 \
-  X(cuStreamCreate, 2000, Handle* stream, unsigned flags)                                                   \
+  X(cuStreamQuery, 2000, Handle stream)                                                                     \
+  X(cuStreamWaitEvent, 3020, Handle stream, Handle event, unsigned flags)                                   \
   X(cuStreamSynchronize, 2000, Handle stream)                                                               \
   X(cuEventCreate, 2000, Handle* event, unsigned flags)                                                     \
   X(cuEventRecord, 2000, Handle event, Handle stream)                                                       \

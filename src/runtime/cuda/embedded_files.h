@@ -5,12 +5,12 @@
 namespace anymat::cuda {
 
 struct EmbeddedFile {
-  /// Its path under src/, as an #include names it.
+  /// Its path under src/ or include/, as an #include names it.
   const char* name;
   const char* text;
 };
 
-/// Every *.cu, *.cuh and *_shared.h, embedded by the build.
+/// Every *.cu, *.cuh and *_shared.h, and the public headers that they use, embedded by the build.
 std::span<const EmbeddedFile> embedded_files();
 
 }  // namespace anymat::cuda

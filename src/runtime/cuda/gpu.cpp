@@ -5,8 +5,10 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
+#include "anymat/interruptible.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/kernel_table.h"
 #include "runtime/cuda/library_choice.h"
@@ -14,6 +16,7 @@
 #include "runtime/cuda/transfers.h"
 #include "runtime/pool.h"
 #include "runtime/settings.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 namespace {
@@ -60,7 +63,7 @@ Pool::Limits pool_limits(const GpuInfo& info) {
   if (!cap || *cap >= info.memory_bytes)
     return {info.memory_bytes, idle, std::string(problems::gpu_memory_cure)};
   return {*cap, idle,
-          fmt::format("raise ANYMAT_GPU_MEMORY, which allows {}, or use the CPU", format_bytes(*cap))};
+          format_text("raise ANYMAT_GPU_MEMORY, which allows {}, or use the CPU", format_bytes(*cap))};
 }
 
 }  // namespace
@@ -82,6 +85,8 @@ struct Gpu::State {
   Pool pool;
   std::mutex cublas_mutex;
   std::optional<Cublas> cublas;
+  std::mutex handover_mutex;
+  Handle handover_event = nullptr;
   bool synchronous = setting("ANYMAT_SYNC").value_or("0") != "0";
 };
 
@@ -124,14 +129,14 @@ void Gpu::launch_untyped(Kernel kernel, const LaunchShape& shape, const void* ar
   const auto [tx, ty, tz] = shape.threads;
   const auto shared = static_cast<unsigned>(shape.shared_bytes);
   void* parameter = const_cast<void*>(arguments);
-  Handle stream = context.stream();
+  Handle stream = Context::stream();
   Status status =
       shape.cooperative
           ? api.cuLaunchCooperativeKernel(kernel.function, bx, by, bz, tx, ty, tz, shared, stream, &parameter)
           : api.cuLaunchKernel(kernel.function, bx, by, bz, tx, ty, tz, shared, stream, &parameter, nullptr);
   if (status == Status::success && state_->synchronous) status = api.cuStreamSynchronize(stream);
   if (status == Status::success) return;
-  context.check(status, fmt::format("kernel {} ({} blocks of {} threads, {} bytes shared) on", kernel.name,
+  context.check(status, format_text("kernel {} ({} blocks of {} threads, {} bytes shared) on", kernel.name,
                                     fmt::join(shape.blocks, "x"), fmt::join(shape.threads, "x"), shared));
 }
 
@@ -152,12 +157,34 @@ void Gpu::upload(void* to, const void* from, std::int64_t bytes) {
 void Gpu::download(void* to, const void* from, std::int64_t bytes) {
   if (bytes == 0) return;
   const Context::Scope scope(state_->context);
+  wait_if_interruptible();
   state_->transfers.download(static_cast<std::byte*>(to), static_cast<const std::byte*>(from), bytes);
 }
 
 void Gpu::synchronize() {
   const Context::Scope scope(state_->context);
+  wait_if_interruptible();
   state_->context.synchronize("waiting for");
+}
+
+void Gpu::wait_if_interruptible() {
+  const Progress* progress = Interruptible::current();
+  // Any failure is reported by the call that follows.
+  while (progress != nullptr && driver().cuStreamQuery(Context::stream()) == Status::not_ready) {
+    progress->throw_if_cancelled();
+    std::this_thread::yield();
+  }
+}
+
+void Gpu::hold_back(void* stream) {
+  if (reinterpret_cast<std::uintptr_t>(stream) <= 1) return;
+  const Context::Scope scope(state_->context);
+  const auto check = [&](Status status) { state_->context.check(status, "ordering streams on"); };
+  const std::scoped_lock lock(state_->handover_mutex);
+  Handle& event = state_->handover_event;
+  if (event == nullptr) check(driver().cuEventCreate(&event, event_without_timing));
+  check(driver().cuEventRecord(event, Context::stream()));
+  check(driver().cuStreamWaitEvent(stream, event, 0));
 }
 
 }  // namespace anymat::cuda

@@ -90,15 +90,18 @@ class Gpu {
 
   /// `from` may be reused when this returns.
   void upload(void* to, const void* from, std::int64_t bytes);
-  /// `to` is filled when this returns.
+  /// `to` is filled when this returns. Like synchronize(), it heeds an Interruptible.
   void download(void* to, const void* from, std::int64_t bytes);
   void synchronize();
+  /// Makes another stream wait for all work so far. Null and 1 stand for the engine's own.
+  void hold_back(void* stream);
 
  private:
   struct State;
   explicit Gpu(State* state) : state_(state) {}
 
   void launch_untyped(Kernel kernel, const LaunchShape& shape, const void* arguments);
+  static void wait_if_interruptible();
 
   State* state_;
 };

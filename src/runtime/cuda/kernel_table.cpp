@@ -1,10 +1,9 @@
 #include "runtime/cuda/kernel_table.h"
 
-#include <fmt/format.h>
-
 #include <utility>
 
 #include "runtime/cuda/disk_cache.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 
@@ -23,7 +22,7 @@ Kernel KernelTable::get(const KernelSource& source) {
     if (loaded == nullptr) loaded = load_module(source);
     Handle function = nullptr;
     context_->check(driver().cuModuleGetFunction(&function, loaded, source.entry.c_str()),
-                    fmt::format("loading kernel {} of {} on", source.entry, source.file));
+                    format_text("loading kernel {} of {} on", source.entry, source.file));
     allow_all_shared_memory(function);
     known = functions_.emplace(key, function).first;
   }
@@ -40,7 +39,7 @@ Handle KernelTable::load_module(const KernelSource& source) const {
 
   const std::string image = compiler.compile(source, target).image;
   context_->check(driver().cuModuleLoadData(&loaded, image.data()),
-                  fmt::format("loading {}, compiled for {}, on", source.file, target.name()));
+                  format_text("loading {}, compiled for {}, on", source.file, target.name()));
   cache.store(key, image);
   return loaded;
 }

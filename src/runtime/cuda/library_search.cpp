@@ -1,7 +1,5 @@
 #include "runtime/cuda/library_search.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <initializer_list>
 #include <set>
@@ -11,6 +9,7 @@
 #include "runtime/cuda/versions.h"
 #include "runtime/os.h"
 #include "runtime/settings.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 namespace {
@@ -100,9 +99,9 @@ Paths toolkit_folders(const Paths& roots) {
 
 std::string file_name(Component component, int major) {
   if (component == Component::nvrtc) {
-    return os::is_windows ? fmt::format("nvrtc64_{}0_0.dll", major) : fmt::format("libnvrtc.so.{}", major);
+    return os::is_windows ? format_text("nvrtc64_{}0_0.dll", major) : format_text("libnvrtc.so.{}", major);
   }
-  return os::is_windows ? fmt::format("cublas64_{}.dll", major) : fmt::format("libcublas.so.{}", major);
+  return os::is_windows ? format_text("cublas64_{}.dll", major) : format_text("libcublas.so.{}", major);
 }
 
 Paths search_folders(Component component) {
@@ -150,11 +149,11 @@ std::string nvrtc_builtins_name(int version) {
   std::string digits = version_text(version);
   if (!os::is_windows) return "libnvrtc-builtins.so." + digits;
   std::erase(digits, '.');
-  return fmt::format("nvrtc-builtins64_{}.dll", digits);
+  return format_text("nvrtc-builtins64_{}.dll", digits);
 }
 
 std::string cublas_lt_name(int major) {
-  return os::is_windows ? fmt::format("cublasLt64_{}.dll", major) : fmt::format("libcublasLt.so.{}", major);
+  return os::is_windows ? format_text("cublasLt64_{}.dll", major) : format_text("libcublasLt.so.{}", major);
 }
 
 }  // namespace anymat::cuda

@@ -24,7 +24,7 @@ void copy_on_threads(std::byte* to, const std::byte* from, std::int64_t bytes) {
 void Transfers::upload(std::byte* to, const std::byte* from, std::int64_t bytes) {
   const auto check = [&](Status status) { context_->check(status, "copying to"); };
   const Driver& api = driver();
-  Handle stream = context_->stream();
+  Handle stream = Context::stream();
   const std::scoped_lock lock(mutex_);
   if (!has_ring()) {
     check(api.cuMemcpyHtoDAsync(to, from, bytes, stream));
@@ -44,7 +44,7 @@ void Transfers::upload(std::byte* to, const std::byte* from, std::int64_t bytes)
 void Transfers::download(std::byte* to, const std::byte* from, std::int64_t bytes) {
   const auto check = [&](Status status) { context_->check(status, "copying from"); };
   const Driver& api = driver();
-  Handle stream = context_->stream();
+  Handle stream = Context::stream();
   const std::scoped_lock lock(mutex_);
   if (bytes <= piece_bytes || !has_ring()) {
     check(api.cuMemcpyDtoHAsync(to, from, bytes, stream));

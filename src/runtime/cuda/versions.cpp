@@ -1,10 +1,9 @@
 #include "runtime/cuda/versions.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "runtime/cuda/driver.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 
@@ -19,7 +18,7 @@ int newest_major(int arch, int driver_version) {
   return cuda_majors.back();
 }
 
-std::string Target::name() const { return fmt::format("{}_{}", is_ptx ? "compute" : "sm", arch); }
+std::string Target::name() const { return format_text("{}_{}", is_ptx ? "compute" : "sm", arch); }
 
 std::optional<Target> choose_target(const NvrtcVersion& nvrtc, int arch, int driver_version) {
   const auto above = std::ranges::upper_bound(nvrtc.archs, arch);
@@ -30,6 +29,6 @@ std::optional<Target> choose_target(const NvrtcVersion& nvrtc, int arch, int dri
   return Target{.arch = nearest, .is_ptx = nearest != arch};
 }
 
-std::string capability_text(int arch) { return fmt::format("{}.{}", arch / 10, arch % 10); }
+std::string capability_text(int arch) { return format_text("{}.{}", arch / 10, arch % 10); }
 
 }  // namespace anymat::cuda

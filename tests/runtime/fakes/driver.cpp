@@ -131,8 +131,8 @@ void fake_memory(Driver& d) {
     machine.pending.push_back({to, from, bytes});
     return in_context();
   };
-  d.cuStreamCreate = [](Handle* stream, unsigned) { return give(stream, &machine.pending); };
-  d.cuStreamSynchronize = [](Handle) { return finish_copies(copies_issued()); };
+  d.cuStreamWaitEvent = [](Handle, Handle, unsigned) { return in_context(); };
+  d.cuStreamQuery = d.cuStreamSynchronize = [](Handle) { return finish_copies(copies_issued()); };
   d.cuEventCreate = [](Handle* event, unsigned) { return give(event, &machine.events.emplace_back()); };
   d.cuEventRecord = [](Handle event, Handle) {
     return give(static_cast<std::size_t*>(event), copies_issued());

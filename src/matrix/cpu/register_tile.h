@@ -1,0 +1,69 @@
+#pragma once
+
+// The inner loop of every product on the CPU. For *_simd.cpp files.
+
+#include <algorithm>
+#include <cstdint>
+#include <xsimd/xsimd.hpp>
+
+#include "runtime/cpu/simd.h"
+
+namespace anymat::cpu {
+
+/// The rows that fit the registers beside `batches` vectors across.
+template <int batches>
+constexpr int tile_height = std::min(12, accumulator_registers / batches);
+
+/// Calls finish(r, v, sum) with the sum over d of a[r][d * a_step] * (batch v of the row at b + d * b_step).
+template <class T, int rows, int batches, class Finish>
+ANYMAT_FLATTEN static void multiply_exact_tile(const T* const* a, std::int64_t a_step, const T* b,
+                                               std::int64_t b_step, std::int64_t depth,
+                                               const Finish& finish) {
+  using Batch = xsimd::batch<T>;
+  Batch sums[rows][batches];
+  const T* row[rows];
+  unrolled<rows>([&](auto r) {
+    row[r] = a[r];
+    unrolled<batches>([&](auto v) { sums[r][v] = Batch(T(0)); });
+  });
+  for (std::int64_t at = 0; at < depth * a_step; at += a_step, b += b_step) {
+    Batch right[batches];
+    unrolled<batches>([&](auto v) { right[v] = Batch::load_aligned(b + v * Batch::size); });
+    unrolled<rows>([&](auto r) {
+      const Batch left(row[r][at]);
+      unrolled<batches>([&](auto v) { sums[r][v] = fma(left, right[v], sums[r][v]); });
+    });
+  }
+  unrolled<rows>([&](auto r) { unrolled<batches>([&](auto v) { finish(r, v, sums[r][v]); }); });
+}
+
+/// The same for `count` rows, up to tile_height, that start at row_of(r). It may finish a few rows more.
+template <class T, int batches, class RowOf, class Finish>
+static void multiply_tile(std::int64_t count, const RowOf& row_of, std::int64_t a_step, const T* b,
+                          std::int64_t b_step, std::int64_t depth, const Finish& finish) {
+  constexpr int height = tile_height<batches>;
+  const T* a[height];
+  unrolled<height>([&](auto r) { a[r] = row_of(std::min<std::int64_t>(r, count - 1)); });
+  if (count > height * 2 / 3)
+    return multiply_exact_tile<T, height, batches>(a, a_step, b, b_step, depth, finish);
+  if (count > height / 3)
+    return multiply_exact_tile<T, height * 2 / 3, batches>(a, a_step, b, b_step, depth, finish);
+  multiply_exact_tile<T, height / 3, batches>(a, a_step, b, b_step, depth, finish);
+}
+
+/// Calls `body.operator()<batches>()` for the tile width that pads `cols` least, and of those loads least.
+template <class T, class Body>
+static void with_tile_width(std::int64_t cols, const Body& body) {
+  constexpr std::int64_t lanes = xsimd::batch<T>::size;
+  const auto padded = [&](std::int64_t batches) {
+    return (cols + batches * lanes - 1) / (batches * lanes) * batches;
+  };
+  if constexpr (accumulator_registers >= 24) {
+    if (cols <= lanes) return body.template operator()<1>();
+    if (padded(4) <= std::min(padded(2), padded(3))) return body.template operator()<4>();
+  }
+  if (padded(3) < padded(2)) return body.template operator()<3>();
+  body.template operator()<2>();
+}
+
+}  // namespace anymat::cpu

@@ -1,0 +1,178 @@
+#include "matrix/backend.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <optional>
+#include <unordered_map>
+
+#include "matrix/cuda/fused_plan.h"
+#include "matrix/cuda/list_builder.h"
+#include "runtime/cuda/gpu.h"
+#include "runtime/memory.h"
+#include "runtime/sizes.h"
+
+namespace anymat {
+namespace {
+
+using namespace cuda;
+
+// Compiling takes about as long as this many element steps, so a smaller group is compiled only when it
+// repeats.
+constexpr std::int64_t worth_compiling_at_once = std::int64_t{1} << 30;
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(Device device) : device_(device), gpu_(Gpu::get(device.index())) {}
+
+  void run(const Call& call, const Touched& touched) override {
+    if (!ListBuilder::suits(call)) {
+      flush();
+      return run_alone(call);
+    }
+    if (list_.add(call, touched)) return;
+    flush();
+    list_.add(call, touched);
+  }
+
+  void run(const Fused& work) override {
+    describe_structure(work, key_);
+    const auto [known, is_new] = fused_.try_emplace(key_);
+    const std::int64_t calls = std::ssize(work.steps) + (work.reduction != nullptr ? 1 : 0);
+    if (is_new && calls > 1 && calls * work.rows * work.cols < worth_compiling_at_once)
+      return run_one_by_one(work);
+    if (known->second.function == nullptr) known->second = gpu_.kernel(source_of(work));
+
+    FusedLaunch launch = plan_launch(work);
+    std::optional<Buffer> partials;
+    if (launch.partial_bytes > 0) {
+      launch.arguments.counters = counters();
+      launch.arguments.partials = partials.emplace(device_, launch.partial_bytes).data();
+    }
+    gpu_.launch(known->second, launch.shape, launch.arguments);
+  }
+
+  void flush() override {
+    if (list_.empty()) return;
+    // Emptied after a failure too, so that no work runs twice.
+    const std::unique_ptr<ListBuilder, void (*)(ListBuilder*)> emptier(
+        &list_, [](ListBuilder* list) { list->clear(); });
+    gpu_.launch(kernel("matrix/cuda/list.cu", "run_list", list_.type()), list_.shape(), list_.list());
+  }
+
+ private:
+  Kernel kernel(const char* file, const char* entry, DType type) {
+    Kernel& known = plain_[{entry, type}];
+    if (known.function == nullptr)
+      known = gpu_.kernel({file, entry, std::string("#define ELEMENT ") + type_name(type)});
+    return known;
+  }
+
+  void run_one_by_one(const Fused& work) {
+    for (const Step& step : work.steps) {
+      Call call{.action = {.kind = Kind::map, .type = step.type, .op = step.op},
+                .rows = work.rows,
+                .cols = work.cols,
+                .views = {work.views[step.out]}};
+      for (int i = 0; i < info_of(step.op).operands; ++i) call.views[i + 1] = work.views[step.in[i]];
+      run_alone(call);
+    }
+    if (work.reduction != nullptr) run_alone(*work.reduction);
+  }
+
+  void run_alone(const Call& call) {
+    switch (call.action.kind) {
+      case Kind::map:
+      case Kind::reduce: {
+        Step step{};
+        return run(Fused::of(call, step));
+      }
+      case Kind::product:
+        return is_float(call.action.type) ? multiply_with_cublas(call) : launch("multiply", call, call.cols);
+      case Kind::draw:
+        return launch("draw", call, divide_up(call.cols, 4));
+      case Kind::take:
+        return launch("take", call, call.cols);
+      case Kind::put:
+        return put(call);
+    }
+  }
+
+  /// A kernel of elements.cu, on a grid for the call's rows of `cols` elements.
+  void launch(const char* entry, const Call& call, std::int64_t cols) {
+    const std::int64_t width = std::bit_ceil(static_cast<unsigned>(
+                           std::min<std::int64_t>(cols < 128 ? cols : divide_up(cols, 4), 256))),
+                       height = 256 / width;
+    const std::int64_t across = std::min<std::int64_t>(divide_up(cols, 4 * width), 1 << 20);
+    const std::int64_t down = std::min<std::int64_t>(divide_up(call.rows, height), 65535);
+    gpu_.launch(kernel("matrix/cuda/elements.cu", entry, call.action.type),
+                {.blocks = {static_cast<unsigned>(across), static_cast<unsigned>(down), 1},
+                 .threads = {static_cast<unsigned>(width), static_cast<unsigned>(height), 1}},
+                call);
+  }
+
+  void multiply_with_cublas(const Call& call) {
+    // A row-major product is the column-major product of the transposes, in the other order.
+    const View &a = call.a(), &b = call.b();
+    const auto leading = [](const View& view) {
+      return view.col_stride == 1 ? view.row_stride : view.col_stride;
+    };
+    gpu_.gemm({.is_double = call.action.type == DType::float64,
+               .transpose_a = b.col_stride != 1,
+               .transpose_b = a.col_stride != 1,
+               .m = call.cols,
+               .n = call.rows,
+               .k = call.depth,
+               .alpha = call.alpha,
+               .beta = call.beta,
+               .a = b.address,
+               .lda = leading(b),
+               .b = a.address,
+               .ldb = leading(a),
+               .c = call.out().address,
+               .ldc = call.out().row_stride});
+  }
+
+  void put(Call call) {
+    const Buffer owners(device_, call.depth * 8);
+    zero(owners);
+    call.views[3].address = owners.data();
+    Call claims = call;
+    if (call.b().row_stride == 0) claims.rows = 1;
+    if (call.b().col_stride == 0) claims.cols = 1;
+    launch("claim", claims, claims.cols);
+    launch("put", call, call.cols);
+  }
+
+  void zero(const Buffer& buffer) {
+    run_alone({.action = {.kind = Kind::map, .type = DType::int32, .op = Op::positive},
+               .rows = 1,
+               .cols = buffer.bytes() / 4,
+               .views = {{buffer.data(), 0, 1, 0, DType::int32}, {nullptr, 0, 0, 0, DType::int32}}});
+  }
+
+  /// Zeros, which each reduction leaves as it found them.
+  unsigned* counters() {
+    if (!counters_) {
+      auto made = std::make_unique<Buffer>(device_, most_counters * 4);
+      gpu_.upload(made->data(), std::array<unsigned, most_counters>{}.data(), made->bytes());
+      counters_ = std::move(made);
+    }
+    return reinterpret_cast<unsigned*>(counters_->data());
+  }
+
+  Device device_;
+  Gpu& gpu_;
+  ListBuilder list_;
+  std::map<std::pair<std::string_view, DType>, Kernel> plain_;
+  /// By structure. A group that has been seen once has an entry with no function.
+  std::unordered_map<std::string, Kernel> fused_;
+  std::string key_;
+  std::unique_ptr<Buffer> counters_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cuda_backend(Device device) { return std::make_unique<CudaBackend>(device); }
+
+}  // namespace anymat

@@ -1,0 +1,65 @@
+#pragma once
+
+// One element's worth of the calls that are not fused.
+
+#include "matrix/call_shared.h"
+#include "matrix/random_shared.h"
+
+namespace anymat {
+
+/// The elements that one position of the stream gives.
+template <class T>
+void draw_position(const Call& call, Int64 position) {
+  constexpr int each = draws_per_position<T>;
+  const RandomWords bits = philox(call.a().bits, call.b().bits, position);
+  struct alignas(16) Values {
+    T at[each];
+  } values;
+#pragma unroll
+  for (int i = 0; i < each; ++i) values.at[i] = uniform_draw<T>(bits, i);
+#pragma unroll
+  for (int i = 0; i < each; i += 2) {
+    if (call.action.distribution == Distribution::normal) make_normal(values.at[i], values.at[i + 1]);
+  }
+  T* out = static_cast<T*>(call.out().address) + position * each;
+  if ((position + 1) * each <= call.cols && reinterpret_cast<unsigned long long>(out) % 16 == 0) {
+    *reinterpret_cast<Values*>(out) = values;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < each; ++i) {
+    if (position * each + i < call.cols) out[i] = values.at[i];
+  }
+}
+
+inline Int64 index_at(const Call& call, Int64 row, Int64 col) {
+  return resolve_index(static_cast<const Int64*>(call.b().address)[call.b().offset(row, col)], call.depth);
+}
+
+template <class T>
+T taken_element(const Call& call, Int64 row, Int64 col) {
+  const Int64 index = index_at(call, row, col);
+  return index < 0
+             ? missing_value<T>()
+             : static_cast<const T*>(call.a().address)[call.a().offset(row, col) + index * call.a().bits];
+}
+
+template <class T>
+void multiply_element(const Call& call, Int64 row, Int64 col) {
+  const T* a = static_cast<const T*>(call.a().address) + row * call.a().row_stride;
+  const T* b = static_cast<const T*>(call.b().address) + col * call.b().col_stride;
+  T sum = 0;
+#pragma unroll 4
+  for (Int64 d = 0; d < call.depth; ++d, a += call.a().col_stride, b += call.b().row_stride) {
+    if constexpr (is_real<T>) {
+      sum = fma(*a, *b, sum);
+    } else {
+      sum += *a * *b;
+    }
+  }
+  T& out = static_cast<T*>(call.out().address)[row * call.out().row_stride + col];
+  sum *= static_cast<T>(call.alpha);
+  out = call.beta == 0 ? sum : sum + static_cast<T>(call.beta) * out;
+}
+
+}  // namespace anymat

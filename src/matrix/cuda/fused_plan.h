@@ -1,0 +1,34 @@
+#pragma once
+
+// How a group becomes a kernel and a launch: plain functions, which need no GPU.
+
+#include <string>
+
+#include "matrix/cuda/fused_shared.h"
+#include "matrix/group.h"
+#include "runtime/cuda/gpu.h"
+
+namespace anymat::cuda {
+
+/// The C++ name of a type, in kernels.
+const char* type_name(DType dtype);
+
+/// Equal for groups that share a kernel: sizes, addresses and scalars play no part. Overwrites `key`.
+void describe_structure(const Fused& work, std::string& key);
+KernelSource source_of(const Fused& work);
+
+struct FusedLaunch {
+  LaunchShape shape;
+  /// All but `partials` and `counters`.
+  FusedArguments<Group::most_views> arguments;
+  /// 0 unless blocks share a result.
+  std::int64_t partial_bytes;
+};
+
+/// No launch uses more counters than this.
+constexpr std::int64_t most_counters = 1024;
+
+/// With a reduction, which thread takes which element depends on the shape alone.
+FusedLaunch plan_launch(const Fused& work);
+
+}  // namespace anymat::cuda

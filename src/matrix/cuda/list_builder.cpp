@@ -1,0 +1,116 @@
+#include "matrix/cuda/list_builder.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "runtime/sizes.h"
+
+namespace anymat::cuda {
+namespace {
+
+// A list that blocks can share is worth a launch of its own from this length on.
+constexpr int worth_a_launch = 12;
+
+bool fits_32_bits(const View& view, std::int64_t rows, std::int64_t cols) {
+  return (rows - 1) * std::abs(view.row_stride) + (cols - 1) * std::abs(view.col_stride) <
+         (std::int64_t{1} << 31);
+}
+
+ListedCall packed(const Call& call) {
+  const Action& action = call.action;
+  const auto code = action.kind == Kind::map      ? static_cast<unsigned char>(action.op)
+                    : action.kind == Kind::reduce ? static_cast<unsigned char>(action.reduction)
+                                                  : static_cast<unsigned char>(action.distribution);
+  ListedCall listed{.places = {},
+                    .alpha = call.alpha,
+                    .beta = call.beta,
+                    .dtypes = {},
+                    .kind = action.kind,
+                    .code = code,
+                    .over = action.over,
+                    .divides = action.divides,
+                    .rows = static_cast<unsigned short>(call.rows),
+                    .cols = static_cast<unsigned short>(call.cols),
+                    .depth = static_cast<int>(call.depth)};
+  for (int i = 0; i < 4; ++i) {
+    const View& view = call.views[i];
+    const bool scalar = view.address == nullptr;
+    listed.places[i] = {scalar ? view.bits : reinterpret_cast<Int64>(view.address),
+                        static_cast<int>(view.row_stride), static_cast<int>(view.col_stride)};
+    listed.dtypes[i] = scalar ? ListedCall::scalar : static_cast<unsigned char>(view.dtype);
+  }
+  return listed;
+}
+
+/// How far apart the call's rows touch view `i`, in bytes; 0 if they do not each keep to their own stretch.
+std::int64_t own_row_stride(const Call& call, int i) {
+  View view = call.views[i];
+  std::int64_t cols = call.cols;
+  if (call.action.kind == Kind::reduce && i == 0) view = view.transposed(), cols = 1;
+  if (call.action.kind == Kind::product && i == 1) cols = call.depth;
+  if (call.action.kind == Kind::product && i == 2) return 0;
+  const bool own = view.col_stride >= 0 && (cols - 1) * view.col_stride < view.row_stride;
+  return own ? view.row_stride * size_of(view.dtype) : 0;
+}
+
+}  // namespace
+
+bool ListBuilder::suits(const Call& call) {
+  const Kind kind = call.action.kind;
+  if (!is_small(call) || kind == Kind::take || kind == Kind::put ||
+      (kind == Kind::draw && !is_float(call.action.type)))
+    return false;
+  const std::int64_t reach = std::max({call.rows, call.cols, call.depth});
+  return std::ranges::all_of(call.views, [&](const View& view) { return fits_32_bits(view, reach, reach); });
+}
+
+bool ListBuilder::add(Call call, const Touched& touched) {
+  // A vector beside a matrix has one element for each of its rows.
+  if (call.action.kind == Kind::map && call.rows == 1) call.transpose();
+  if (!empty() && (list_.count == CallList::capacity || call.action.type != type_)) return false;
+
+  const bool has_rows = call.action.kind != Kind::draw &&
+                        (call.action.kind != Kind::reduce || call.action.over == Over::each_row);
+  // Noting too much does no harm: a list that is refused here is launched as it was.
+  const bool independent =
+      note_uses(call, touched) && has_rows && (empty() || call.rows == list_.calls[0].rows);
+  if (by_rows_ && !independent && list_.count >= worth_a_launch) return false;
+  by_rows_ = by_rows_ && independent;
+  type_ = call.action.type;
+  most_cols_ = std::max(most_cols_, call.cols);
+  most_elements_ = std::max(most_elements_, call.rows * call.cols);
+  list_.calls[list_.count++] = packed(call);
+  return true;
+}
+
+bool ListBuilder::note_uses(const Call& call, const Touched& touched) {
+  bool independent = true;
+  for (int i = 0; i < 4; ++i) {
+    if (touched[i] == nullptr) continue;
+    const std::int64_t stride = own_row_stride(call, i);
+    const void* address = stride != 0 ? call.views[i].address : nullptr;
+    auto use = std::ranges::find(uses_, touched[i]->buffer(), &Use::buffer);
+    if (use == uses_.end()) use = uses_.insert(use, {touched[i]->buffer(), address, stride, false});
+    if (use->address != address || use->stride != stride) use->address = nullptr;
+    use->written = use->written || i == 0;
+    independent = independent && (!use->written || use->address != nullptr);
+  }
+  return independent;
+}
+
+LaunchShape ListBuilder::shape() const {
+  if (!by_rows_)
+    return {.threads = {most_elements_ <= 256 ? 256U : most_elements_ <= 1024 ? 512U : 1024U, 1, 1}};
+  const std::int64_t blocks = divide_up(list_.calls[0].rows, std::max<std::int64_t>(1, 128 / most_cols_));
+  return {.blocks = {static_cast<unsigned>(std::min<std::int64_t>(blocks, 64)), 1, 1},
+          .threads = {256, 1, 1}};
+}
+
+void ListBuilder::clear() {
+  list_.count = 0;
+  by_rows_ = true;
+  most_cols_ = most_elements_ = 0;
+  uses_.clear();
+}
+
+}  // namespace anymat::cuda

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "matrix/backend.h"
+#include "matrix/cuda/list_shared.h"
+#include "runtime/cuda/gpu.h"
+
+namespace anymat::cuda {
+
+/// Collects small calls for one launch of list.cu.
+class ListBuilder {
+ public:
+  /// Whether a call may be listed at all. For a reduction or product the shape alone decides.
+  static bool suits(const Call& call);
+
+  /// False, with nothing changed, if the list should be launched first. An empty one takes any call that
+  /// suits.
+  bool add(Call call, const Touched& touched);
+
+  bool empty() const { return list_.count == 0; }
+  DType type() const { return type_; }
+  const CallList& list() const { return list_; }
+  LaunchShape shape() const;
+  void clear();
+
+ private:
+  /// How the list touches a buffer, which this keeps alive.
+  struct Use {
+    std::shared_ptr<Buffer> buffer;
+    /// Row r of every call touches only the bytes from address + r * stride to before the next row's.
+    /// Null if that is not so.
+    const void* address;
+    std::int64_t stride;
+    bool written;
+  };
+
+  bool note_uses(const Call& call, const Touched& touched);
+
+  CallList list_{};
+  DType type_{};
+  /// Each call has the first one's rows, and no row depends on another: so blocks can share the rows out.
+  bool by_rows_ = true;
+  std::int64_t most_cols_ = 0, most_elements_ = 0;
+  std::vector<Use> uses_;
+};
+
+}  // namespace anymat::cuda
