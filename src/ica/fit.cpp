@@ -44,7 +44,7 @@ Matrix drop_flat_channels(ica::ChannelMoments& moments, std::vector<IcaChannel>&
   std::vector<IcaChannel> kept;
   for (std::size_t i = 0; i < channels.size(); ++i) {
     // The mean of equal values is itself rounded.
-    if (std::sqrt(variances[i]) <= 1e-13 * std::abs(means[i])) {
+    if (std::sqrt(variances[i]) <= 1e-10 * std::abs(means[i])) {
       progress.warn(format_text("channel {} is flat, and gets no weight", channels[i].label));
       continue;
     }

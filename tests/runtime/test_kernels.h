@@ -13,7 +13,7 @@ struct TestArguments {
 
 /// A kernel whose body sees TestArguments as `a`, and its thread's number in the grid as `i`.
 inline cuda::KernelSource test_kernel(const std::string& body) {
-  return {.file = "matrix/view_shared.h",
+  return {.file = "matrix/call_shared.h",
           .entry = "probe",
           .prelude =
               "struct Arguments { float* values; long long count; };\n"
