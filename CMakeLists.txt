@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(anymat VERSION 0.1.0 LANGUAGES CXX)
 
 option(ANYMAT_BUILD_TESTS "Build the C++ tests" OFF)
+option(ANYMAT_BUILD_PYTHON "Build the Python packages; needs nanobind and NumPy" OFF)
 option(ANYMAT_WERROR "Treat compiler warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -65,6 +66,9 @@ if(LINUX)
 endif()
 
 add_subdirectory(apps)
+if(ANYMAT_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()
 if(ANYMAT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

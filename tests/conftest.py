@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +14,10 @@ from hypothesis import HealthCheck, settings
 ROOT = Path(__file__).resolve().parent.parent
 BUILD_DIR = Path(os.environ.get("ANYMAT_BUILD_DIR", ROOT / "build")).resolve()
 TEST_DATA = Path(os.environ.get("ANYMAT_TEST_DATA", ROOT.parent / "shared" / "data")).resolve()
+
+# The packages under test are the build's, here and in every interpreter that a test starts.
+sys.path.insert(0, str(BUILD_DIR / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [sys.path[0], os.environ.get("PYTHONPATH")]))
 
 # Each example starts a program: few examples, the same ones in every run.
 settings.register_profile(

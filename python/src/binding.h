@@ -1,0 +1,18 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <string>
+
+namespace anymat::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+/// repr(value), for messages.
+inline std::string text_of(nb::handle value) { return nb::repr(value).c_str(); }
+
+/// The name of the value's type, for messages.
+inline std::string type_name_of(nb::handle value) { return nb::inst_name(value).c_str(); }
+
+}  // namespace anymat::python

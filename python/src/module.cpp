@@ -1,0 +1,17 @@
+#include <nanobind/nanobind.h>
+
+#include "devices.h"
+#include "errors.h"
+#include "long_work.h"
+#include "numpy_names.h"
+
+NB_MODULE(_core, module) {
+  using namespace anymat::python;
+  // Matrices that are still held at exit, by a traceback or another library, are no fault.
+  nb::set_leak_warnings(false);
+  module.attr("__version__") = ANYMAT_VERSION;
+  import_numpy();
+  prepare_long_work();
+  bind_errors(module);
+  bind_devices(module);
+}
