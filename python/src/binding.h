@@ -9,6 +9,11 @@ namespace anymat::python {
 namespace nb = nanobind;
 using namespace nb::literals;
 
+/// Without the hooks that isinstance() runs.
+inline bool is_instance(nb::handle value, nb::handle type) {
+  return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(type.ptr())) != 0;
+}
+
 /// repr(value), for messages.
 inline std::string text_of(nb::handle value) { return nb::repr(value).c_str(); }
 

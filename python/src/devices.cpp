@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include "anymat/diagnosis.h"
 #include "long_work.h"
 
 namespace anymat::python {
@@ -42,6 +43,17 @@ Device to_device(nb::handle name) {
 }
 
 void bind_devices(nb::module_& module) {
+  module.def(
+      "devices",
+      [] {
+        nb::typed<nb::list, nb::str> names;
+        names.append("cpu");
+        for (const GpuReport& gpu : run_job([](Progress& /*progress*/) { return diagnose(); }).gpus) {
+          if (gpu.usable) names.append(gpu.device.name().c_str());
+        }
+        return names;
+      },
+      "\"cpu\" and the usable GPUs. The command `anymat doctor` says why one is missing.");
   module.def(
       "default_device", [] { return nb::str(default_device().name().c_str()); },
       "Where matrices go if no device is named: ANYMAT_DEVICE, else the GPU if there is one.");

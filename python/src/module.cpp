@@ -1,5 +1,6 @@
 #include <nanobind/nanobind.h>
 
+#include "bindings.h"
 #include "devices.h"
 #include "errors.h"
 #include "long_work.h"
@@ -14,4 +15,16 @@ NB_MODULE(_core, module) {
   prepare_long_work();
   bind_errors(module);
   bind_devices(module);
+
+  MatrixClass matrix = bind_matrix(module);
+  bind_conversion(module, matrix);
+  bind_creation(module);
+  bind_dlpack(matrix);
+  bind_elementwise(module, matrix);
+  bind_ica(module);
+  bind_indexing(module, matrix);
+  bind_linalg(module, matrix);
+  bind_random(module);
+  bind_reductions(module, matrix);
+  bind_ufuncs(module, matrix);
 }

@@ -34,7 +34,7 @@ std::optional<Scalar> to_other_scalar(nb::handle value) {
     if (value.type().is(numpy.scalar_types[i])) return numpy_scalar(value, static_cast<DType>(i));
   }
   if (PyFloat_Check(value.ptr())) return Scalar{real_operand(value)};
-  if (PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(numpy.generic.ptr()))) {
+  if (is_instance(value, numpy.generic)) {
     return numpy_scalar(value, widen(value.attr("dtype")));
   }
   return {};

@@ -1,0 +1,147 @@
+"""Independent component analysis."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from anymat._core import InvalidArgument, Matrix, _fit_ica, asarray, from_dlpack
+from anymat._estimator import Estimator, RandomState, to_seed
+
+
+class ICA(Estimator):
+    """Independent component analysis, with scikit-learn's conventions: rows are samples.
+
+    Parameters that are None are chosen from the data.
+
+    Args:
+        n_components: Keep this many leading principal components. Default: the rank of the data.
+        method: "infomax".
+        extended: Also separate sub-Gaussian sources, such as line noise.
+        tol: Stop when a step's squared change of the weights falls under this.
+        max_iter: The most passes over the samples.
+        learning_rate: The starting rate per sample, as runica's `lrate`.
+        block: Samples per update.
+        anneal: What the rate is multiplied by when two steps point apart.
+        full_precision: Keep float32 throughout on a GPU, in place of tensor cores. Several times slower.
+        random_state: The same seed, data, settings and device give the same bytes.
+        device: "auto", "cpu", "cuda" or "cuda:N". Default: the data's GPU, else ANYMAT_DEVICE, else "auto".
+
+    Attributes:
+        components_: components x features. The sources are (X - mean_) @ components_.T. They have variance 1,
+            and are ordered by the variance that they explain.
+        mixing_: features x components.
+        mean_: Of each feature.
+        explained_variance_ratio_: Each component's share of the variance.
+        sub_gaussian_: Which components were found to be sub-Gaussian.
+        rank_: Of the data.
+        n_iter_: The passes made.
+        converged_: False if `max_iter` ended the fit.
+        device_: Where the fit ran.
+    """
+
+    components_: NDArray[np.float64]
+    mixing_: NDArray[np.float64]
+    mean_: NDArray[np.float64]
+    explained_variance_ratio_: NDArray[np.float64]
+    sub_gaussian_: NDArray[np.bool_]
+    rank_: int
+    n_iter_: int
+    converged_: bool
+    device_: str
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        method: str = "infomax",
+        extended: bool = True,
+        tol: float | None = None,
+        max_iter: int = 512,
+        learning_rate: float | None = None,
+        block: int | None = None,
+        anneal: float | None = None,
+        full_precision: bool = False,
+        random_state: RandomState = 0,
+        device: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.method = method
+        self.extended = extended
+        self.tol = tol
+        self.max_iter = max_iter
+        self.learning_rate = learning_rate
+        self.block = block
+        self.anneal = anneal
+        self.full_precision = full_precision
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Finds the components of X, samples x features. X is left unchanged, and y is ignored."""
+        if self.method != "infomax":
+            raise InvalidArgument(f"ICA: method must be 'infomax', not {self.method!r}")
+        samples = _to_samples(X)
+        fitted = _fit_ica(
+            samples,
+            n_components=self.n_components,
+            extended=bool(self.extended),
+            tol=self.tol,
+            max_iter=self.max_iter,
+            learning_rate=self.learning_rate,
+            block=self.block,
+            anneal=self.anneal,
+            full_precision=bool(self.full_precision),
+            seed=to_seed(self.random_state),
+            device=self.device,
+        )
+        vars(self).update(fitted, n_features_in_=samples.shape[1])
+        return self
+
+    def transform(self, X: ArrayLike) -> Any:
+        """The sources, samples x components: a Matrix for a Matrix, else a NumPy array."""
+        self._check_fitted()
+        x = _to_samples(X, self.n_features_in_)
+        # Centred in float64, as an offset may be far larger than the signal.
+        centred = (x - self.mean_).astype(x.dtype, copy=False)
+        return _like(X, centred @ self.components_.T.astype(x.dtype))
+
+    def fit_transform(self, X: ArrayLike, y: object = None) -> Any:
+        """fit, then transform."""
+        return self.fit(X).transform(X)
+
+    def inverse_transform(self, X: ArrayLike) -> Any:
+        """The features that the sources X mix to. Zero a source's column to remove it."""
+        self._check_fitted()
+        sources = _to_samples(X, len(self.components_))
+        mixed = sources @ self.mixing_.T.astype(sources.dtype)
+        mixed += self.mean_
+        return _like(X, mixed)
+
+    def get_feature_names_out(self, input_features: object = None) -> NDArray[np.object_]:
+        """The sources' names: ica0, ica1..."""
+        self._check_fitted()
+        return np.array([f"ica{index}" for index in range(len(self.components_))], dtype=object)
+
+    def __sklearn_tags__(self) -> Any:
+        # Only scikit-learn calls this.
+        from sklearn.utils import Tags, TargetTags, TransformerTags
+
+        return Tags(None, TargetTags(required=False), TransformerTags(["float64", "float32"]))
+
+
+def _to_samples(data: Any, columns: int | None = None) -> Matrix:
+    """The data as floats, where it lies."""
+    if isinstance(data, Matrix):
+        x = data
+    elif hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
+        x = from_dlpack(data)
+    else:
+        x = asarray(np.asarray(data), device="cpu")
+    if x.ndim != 2 or columns not in {None, x.shape[1]}:
+        raise InvalidArgument(f"ICA: X must have shape (samples, {columns or 'features'}), not {x.shape}")
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+def _like(given: ArrayLike, result: Matrix) -> Any:
+    return result if isinstance(given, Matrix) else result.numpy()
