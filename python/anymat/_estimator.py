@@ -27,7 +27,9 @@ class Estimator:
         """Changes the constructor's arguments, for the next fit."""
         known = self.get_params()
         if unknown := sorted(params.keys() - known.keys()):
-            raise InvalidArgument(f"{type(self).__name__} has no parameter {unknown[0]}; it has {', '.join(known)}")
+            raise InvalidArgument(
+                f"{type(self).__name__} has no parameter {unknown[0]}; it has {', '.join(known)}"
+            )
         vars(self).update(params)
         return self
 

@@ -16,7 +16,9 @@ def reduce(matrix: Matrix) -> tuple[Any, ...]:
 
 def restore(version: int, *state: Any) -> Matrix:
     if version != VERSION:
-        raise Error(f"this matrix was pickled in format {version}, and only {VERSION} is known; upgrade anymat")
+        raise Error(
+            f"this matrix was pickled in format {version}, and only {VERSION} is known; upgrade anymat"
+        )
     values, device = state
     try:
         return array(values, device=device)

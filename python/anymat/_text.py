@@ -24,7 +24,9 @@ def to_str(matrix: Matrix) -> str:
 def to_repr(matrix: Matrix) -> str:
     shows_all = 0 < matrix.size <= np.get_printoptions()["threshold"]
     shape = "" if shows_all else f"shape={matrix.shape}, "
-    return f"Matrix({_elements(matrix, ', ', 'Matrix(')}, {shape}dtype={matrix.dtype}, device={matrix.device!r})"
+    return (
+        f"Matrix({_elements(matrix, ', ', 'Matrix(')}, {shape}dtype={matrix.dtype}, device={matrix.device!r})"
+    )
 
 
 def to_format(matrix: Matrix, spec: str) -> str:

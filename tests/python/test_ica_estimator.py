@@ -1,0 +1,92 @@
+"""anymat.ICA, and its place among scikit-learn's tools."""
+
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import anymat as am
+from tests.support.matrices import FLOATS, run_python
+
+RNG = np.random.default_rng(0)
+SOURCES = np.column_stack([RNG.laplace(size=(5000, 3)), RNG.uniform(-1, 1, 5000)])
+X = SOURCES @ RNG.normal(size=(4, 4)) + [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_sources_are_found_and_mixed_back(dtype, device):
+    data = X.astype(dtype)
+    ica = am.ICA(device=device)
+    found = ica.fit_transform(data)
+    assert (type(found), found.dtype, ica.device_, ica.converged_) == (np.ndarray, dtype, device, True)
+    assert np.abs(np.corrcoef(found.T, SOURCES.T)[:4, 4:]).max(axis=0).min() > 0.99
+    assert (ica.rank_, ica.n_features_in_, ica.sub_gaussian_.sum()) == (4, 4, 1)
+    np.testing.assert_allclose(found, (data - ica.mean_) @ ica.components_.T, atol=1e-4)
+    np.testing.assert_allclose(ica.inverse_transform(found), data, atol=1e-4)
+    np.testing.assert_array_equal(data, X.astype(dtype))
+
+
+def test_a_matrix_gives_a_matrix_on_its_device(device):
+    ica = am.ICA(2, device=device)
+    found = ica.fit_transform(am.array(X, device=device))
+    assert (type(found), found.shape, found.device) == (am.Matrix, (5000, 2), device)
+    assert (ica.components_.shape, ica.mixing_.shape, ica.mean_.shape) == ((2, 4), (4, 2), (4,))
+
+
+def test_a_seed_repeats_the_fit_and_a_pickle_keeps_it(device):
+    first, again, other = (am.ICA(random_state=seed, device=device).fit(X) for seed in [1, 1, None])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(first)).transform(X), again.transform(X))
+    assert not np.array_equal(first.components_, other.components_)
+
+
+def test_numpy_makes_no_copy_of_the_input():
+    data = np.asfortranarray(X)
+    tracemalloc.start()
+    am.ICA(device="cpu").fit(data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < data.nbytes / 4
+
+
+def test_stopping_early_warns():
+    with pytest.warns(RuntimeWarning, match="converge"):
+        ica = am.ICA(max_iter=2, device="cpu").fit(X.round().astype("int16"))
+    assert (ica.n_iter_, ica.converged_) == (2, False)
+
+
+def test_mistakes():
+    with pytest.raises(ValueError, match="not fitted"):
+        am.ICA().transform(X)
+    with pytest.raises(ValueError, match="'infomax', not 'jade'"):
+        am.ICA(method="jade").fit(X)
+    with pytest.raises(ValueError, match="no parameter rate"):
+        am.ICA().set_params(rate=1)
+    with pytest.raises(ValueError, match=r"\(samples, features\), not \(5000,\)"):
+        am.ICA().fit(X[:, 0])
+    with pytest.raises(ValueError, match=r"\(samples, 4\), not \(5000, 3\)"):
+        am.ICA(device="cpu").fit(X).transform(X[:, 1:])
+
+
+def test_it_works_in_a_pipeline_and_is_cloned():
+    pytest.importorskip("sklearn")
+    from sklearn.base import clone
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    pipeline = clone(make_pipeline(StandardScaler(), am.ICA(device="cpu"))).set_params(ica__n_components=3)
+    assert pipeline.fit(X).transform(X).shape == (5000, 3)
+    assert pipeline.get_feature_names_out().tolist() == ["ica0", "ica1", "ica2"]
+    assert repr(pipeline[-1]) == "ICA(n_components=3, device='cpu')"
+
+
+def test_it_needs_only_numpy():
+    program = """
+        import sys
+        import numpy as np
+        import anymat as am
+
+        am.ICA(device="cpu").fit_transform(np.random.default_rng(0).laplace(size=(2000, 2)))
+        print(sys.modules.keys() & {"scipy", "sklearn"})
+    """
+    assert run_python(program) == "set()\n"

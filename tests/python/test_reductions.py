@@ -1,0 +1,96 @@
+"""Reductions, norms and softmax against NumPy and SciPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy import special
+
+import anymat as am
+from tests.support.matrices import DTYPES, FLOATS, assert_close, assert_same, sample
+
+NAMES = ["sum", "mean", "var", "std", "max", "min", "argmax", "argmin", "any", "all"]
+CASES = [((), None), ((7,), None), ((7,), -1), *(((5, 37), axis) for axis in (None, 0, 1, -1))]
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+def in_float64(function, a, **options):
+    """With the type that NumPy gives."""
+    dtype = np.asarray(function(a, **options)).dtype
+    return np.asarray(function(a.astype(float) if a.dtype.kind == "f" else a, **options)).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("name", NAMES)
+def test_functions_methods_and_out(name, dtype, device):
+    for (shape, axis), keepdims, turn in itertools.product(CASES, [False, True], [False, True]):
+        a = sample(shape, dtype)
+        x = am.array(a, device=device)
+        a, x = (a.T, x.T) if turn else (a, x)
+        options = {"axis": axis, "keepdims": keepdims}
+        expected = in_float64(getattr(np, name), a, **options)
+        assert_close(getattr(am, name)(x, **options), expected, scale=10)
+        out = am.empty_like(expected, device=device)
+        assert getattr(x, name)(out=out, **options) is out
+        assert_close(out, expected, scale=10)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_nan_infinity_and_ties(name, device):
+    a = np.array([[1, np.nan, 3, np.nan], [2, 2, -1, -1], [-np.inf] * 4, [0, np.inf, 0, 1]])
+    for axis in [None, 0, 1]:
+        assert_close(getattr(am, name)(am.array(a, device=device), axis), getattr(np, name)(a, axis))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_empty_matrices(name, device):
+    x, reduce = am.zeros((0, 3), device=device), getattr(am, name)
+    assert_same(reduce(x, 1), getattr(np, name)(np.zeros((0, 3)), 1))
+    if name.endswith(("max", "min")):
+        with pytest.raises(ValueError, match=name):
+            reduce(x, 0)
+    else:
+        assert_same(reduce(x, 0), getattr(np, name)(np.zeros((0, 3)), 0))
+
+
+def test_ddof_dtype_and_tuples_of_axes(device):
+    a = sample((6, 5), "float32")
+    x = am.array(a, device=device)
+    assert_close(x.var(0, ddof=1), in_float64(np.var, a, axis=0, ddof=1))
+    assert_close(x.std((1, 0), ddof=2), in_float64(np.std, a, ddof=2))
+    assert_close(x.sum((-1,), np.float64), a.sum(1, np.float64), scale=10)
+    assert_same(x.sum(dtype=np.int32), a.sum(dtype=np.int32))
+    for axis in [2, (0, 0)]:
+        with pytest.raises(ValueError, match=r"sum: .*axis"):
+            x.sum(axis)
+
+
+def test_long_sums_keep_their_digits(device):
+    a = (sample((100_000, 2)) + 1000).astype("float32")
+    for name, axis in itertools.product(["sum", "var"], [None, 0]):
+        expected = in_float64(getattr(np, name), a, axis=axis)
+        assert_close(getattr(am, name)(am.array(a, device=device), axis), expected, ulps=2)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_norms(dtype, device):
+    a = sample((5, 7), dtype)
+    x = am.array(a, device=device)
+    of_vectors = itertools.product([None, 0, 1, 2, 3, -1, np.inf, -np.inf], [0, 1])
+    of_matrices = itertools.product([None, "fro", 1, -1, np.inf, -np.inf], [None, (1, 0)])
+    for order, axis in [*of_vectors, *of_matrices]:
+        assert_close(am.linalg.norm(x, order, axis), in_float64(np.linalg.norm, a, ord=order, axis=axis))
+    assert_close(am.norm(x[0], 1), np.linalg.norm(a[0], 1))
+    with pytest.raises(ValueError, match="ravel"):
+        am.norm(x, 2)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("name", ["softmax", "logsumexp"])
+def test_softmax_and_logsumexp_do_not_overflow(name, dtype, device):
+    a = sample((5, 7), dtype) + 1000
+    a[2, 3] = -np.inf
+    for axis in [None, 0, 1]:
+        expected = in_float64(getattr(special, name), a, axis=axis)
+        assert_close(getattr(am, name)(am.array(a, device=device), axis), expected, ulps=16)
