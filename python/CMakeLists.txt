@@ -34,7 +34,7 @@ endforeach()
 
 # This target stands for the whole layout.
 nanobind_add_stub(python_packages MODULE anymat._core OUTPUT ${package}/_core.pyi PYTHON_PATH ${site}
-  INCLUDE_PRIVATE DEPENDS anymat_python ${copies})
+  INCLUDE_PRIVATE PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt DEPENDS anymat_python ${copies})
 
 set_target_properties(anymat_python anymat_command PROPERTIES
   INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)

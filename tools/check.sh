@@ -11,7 +11,7 @@ check() {
 }
 
 format_cpp() {
-  find apps include src tests -regex '.*\.\(cpp\|h\|cu\|cuh\)' -exec clang-format-19 --dry-run --Werror {} +
+  find apps include python src tests -regex '.*\.\(cpp\|h\|cu\|cuh\)' -exec clang-format-19 --dry-run --Werror {} +
 }
 
 test_cpp() {

@@ -3,12 +3,13 @@
 
 build_packages=(g++ cmake ninja-build libcli11-dev libeigen3-dev libfmt-dev libxsimd-dev libxxhash-dev
   nlohmann-json3-dev)
-python_packages=(python3 python3-venv)
+python_packages=(python3 python3-dev python3-venv)
 test_packages=(clang-format-19 clang-tidy-19 shellcheck libgmock-dev libgtest-dev librandom123-dev
   librapidcheck-dev)
+module_python=('nanobind>=3.1,<4' numpy)
 # Linters are pinned, as each release judges differently.
-test_python=(ruff==0.17.8 mypy==2.5.0 pytest hypothesis numpy scipy mne edfio python-picard)
-bench_python=(numpy mne python-picard)
+test_python=(ruff==0.17.8 mypy==2.5.0 pytest hypothesis scipy scikit-learn mne edfio python-picard)
+bench_python=(mne python-picard)
 
 say() { printf '==> %s\n' "$*" >&2; }
 

@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-FOLDERS = ["apps", "src", "tests"]
+FOLDERS = ["apps", "python", "src", "tests"]
 # Compiler warnings are the build's job, and its flags may be unknown to Clang.
 TIDY = ["clang-tidy-19", "--quiet", "--extra-arg=-w"]
 # One empty file per pass. Outside the build, so that a fresh clone profits too.

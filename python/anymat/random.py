@@ -13,7 +13,7 @@ __all__ = ["Generator", "default_rng"]
 
 
 class Generator(_Stream):
-    """A Philox stream. Its numbers depend on the seed and the calls made, not on the device or the threads."""
+    """A Philox stream. Its numbers depend on the seed and the calls made, not on devices or threads."""
 
     def uniform(
         self,
@@ -78,5 +78,7 @@ def _size(
 def _device(device: str | None, out: Matrix | None, *parameters: ArrayLike) -> str | None:
     """Without a device or `out`, a parameter that is a Matrix gives the device."""
     if device is None and out is None:
-        return next((value.device for value in parameters if isinstance(value, Matrix)), None)
+        for value in parameters:
+            if isinstance(value, Matrix):
+                return value.device
     return device

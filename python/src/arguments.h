@@ -16,9 +16,9 @@ constexpr bool is_anything(PyObject* /*value*/) { return true; }
     NB_OBJECT_DEFAULT(Name, nb::object, text, is_anything) \
   }
 ANYMAT_ANNOTATION(MatrixObject, "anymat._core.Matrix");
-ANYMAT_ANNOTATION(ArrayLike, "numpy.typing.ArrayLike");
-ANYMAT_ANNOTATION(NumPyArray, "numpy.typing.NDArray[typing.Any]");
-ANYMAT_ANNOTATION(DTypeLike, "numpy.typing.DTypeLike");
+ANYMAT_ANNOTATION(ArrayLike, "ArrayLike");
+ANYMAT_ANNOTATION(NumPyArray, "NDArray[typing.Any]");
+ANYMAT_ANNOTATION(DTypeLike, "DTypeLike");
 ANYMAT_ANNOTATION(DeviceName, "str");
 ANYMAT_ANNOTATION(ShapeLike, "typing.SupportsIndex | collections.abc.Sequence[typing.SupportsIndex]");
 ANYMAT_ANNOTATION(AxisLike, "int | tuple[int, ...]");

@@ -28,11 +28,10 @@ Source read_dlpack(nb::handle producer, std::optional<DType> dtype) {
 Source read(nb::handle source, std::optional<DType> dtype) {
   if (const Array* array = array_in(source)) return {*array, true};
   // NumPy's scalars have a buffer too, but a view of it could not be written.
-  if (!is_instance(source, numpy.generic)) {
-    if (auto view = view_of_host(source)) return {*std::move(view), true};
-    if (!is_instance(source, numpy.ndarray) && nb::hasattr(source, "__dlpack__"))
-      return read_dlpack(source, dtype);
-  }
+  if (is_instance(source, numpy.generic)) return {from_host(source, dtype), false};
+  if (!is_instance(source, numpy.ndarray) && nb::hasattr(source, "__dlpack__"))
+    return read_dlpack(source, dtype);
+  if (auto view = view_of_host(source)) return {*std::move(view), true};
   return {from_host(source, dtype), false};
 }
 

@@ -8,7 +8,8 @@ namespace {
 nb::handle error, invalid_argument, out_of_range, wrong_type, out_of_memory;
 
 nb::handle define(nb::module_& module, const std::string& name, nb::handle bases, const char* doc) {
-  const nb::handle type = PyErr_NewExceptionWithDoc(("anymat." + name).c_str(), doc, bases.ptr(), nullptr);
+  const nb::handle type =
+      PyErr_NewExceptionWithDoc(("anymat._core." + name).c_str(), doc, bases.ptr(), nullptr);
   if (!type) throw nb::python_error();
   module.attr(name.c_str()) = type;
   return type;

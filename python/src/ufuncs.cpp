@@ -47,7 +47,7 @@ void bind_ufuncs(nb::module_& module, MatrixClass& matrix) {
   for (const OpInfo& info : op_infos) add(info.name);
   add("matmul");
   matrix.def("__array_ufunc__", array_ufunc,
-             nb::sig("def __array_ufunc__(self, ufunc: numpy.ufunc, method: str, /, *inputs: typing.Any, "
+             nb::sig("def __array_ufunc__(self, ufunc: typing.Any, method: str, /, *inputs: typing.Any, "
                      "**options: typing.Any) -> typing.Any"));
 }
 

@@ -47,7 +47,7 @@ def test_other_types_are_widened(given, kept, device):
 
 
 def test_what_a_matrix_cannot_hold_is_refused():
-    for data in [[1j], ["a"], None]:
+    for data in [[1j], ["a"], [None]]:
         with pytest.raises(TypeError, match="real numbers"):
             am.asarray(data)
     with pytest.raises(ValueError, match="beyond int64"):

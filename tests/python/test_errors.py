@@ -34,7 +34,7 @@ def test_out_must_be_a_matrix_of_the_results_dimensions_and_kind(device):
         am.exp(x, out=x[0])
     with pytest.raises(ValueError, match=r"1-D.*\(1, 3\)"):
         x.sum(0, out=x)
-    with pytest.raises(TypeError, match=r"numpy\.ndarray"):
+    with pytest.raises(TypeError, match=r"not ndarray.*from_dlpack"):
         am.exp(x, out=np.ones((1, 3)))
     with pytest.raises(TypeError, match="int64"):
         am.exp(x, out=x.astype(int))

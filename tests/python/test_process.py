@@ -66,33 +66,46 @@ def test_threads_that_share_a_generator_draw_different_numbers(device):
         assert len(set(pool.map(lambda _: rng.random(40_000, device=device)[0].item(), range(100)))) == 100
 
 
-# Each would outlast run_python's limit, or at least the signal's way, by far.
-LONG_WORK = {
-    "product": "x = am.ones((4000, 4000), device=device)\nwhile True: (x @ x).sum().item()",
-    "ica": "am.ICA(tol=1e-300, anneal=1, max_iter=10**9, device=device).fit(np.random.rand(20000, 8))",
-}
-
-
-@on_linux
-@pytest.mark.parametrize("name", LONG_WORK)
-def test_another_thread_runs_during_long_work_and_ctrl_c_ends_it(name, device):
-    program = f"""
+def interrupted(device, set_up, work, afterwards):
+    """Prints `afterwards`, once Ctrl-C has come from another thread during `work`, which never ends."""
+    return run_python(f"""
         import os, signal, sys, threading
         import numpy as np
         import anymat as am
 
         device = {device!r}
-        am.ones(1, device=device).item()
+        {set_up}
+        am.synchronize()
         signal.signal(signal.SIGINT, signal.default_int_handler)
         # The timer's thread then gets the GIL only if it is given up.
         sys.setswitchinterval(1000)
-        threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
-            exec({LONG_WORK[name]!r})
+            while True:
+                {work}
         except KeyboardInterrupt:
-            print((am.ones(3, device=device) * 2).sum().item())
-    """
-    assert run_python(program) == "6.0\n"
+            print({afterwards})
+    """)
+
+
+@on_linux
+def test_ctrl_c_cuts_a_product_on_the_cpu_short():
+    set_up = "x = am.ones((9000, 9000), 'float32', device=device); out = am.zeros_like(x)"
+    assert interrupted("cpu", set_up, "am.matmul(x, x, out).sum().item()", "(out == 9000).all()") == "False\n"
+
+
+@on_linux
+def test_the_engine_works_after_ctrl_c(device):
+    set_up = "x = am.ones((2000, 2000), device=device)"
+    assert interrupted(device, set_up, "(x @ x).sum().item()", "(x[0] * 2).sum()") == "4000.0\n"
+
+
+@on_linux
+def test_ctrl_c_ends_a_fit(device):
+    set_up = "ica = am.ICA(tol=1e-300, anneal=1, max_iter=10**9, device=device)"
+    assert (
+        interrupted(device, set_up, "ica.fit(np.random.rand(20000, 8))", "hasattr(ica, 'mean_')") == "False\n"
+    )
 
 
 @on_linux

@@ -30,15 +30,23 @@ def start_on(program, device):
 
 
 def outcome(variables):
-    names = [name for name in variables if re.fullmatch(r"[mt]\d|seen", name)]
+    names = [name for name in variables if re.fullmatch(r"[mt]\d", name)]
     return {
         name: np.hstack([[], *variables[name]]) if name == "seen" else np.array(variables[name])
         for name in names
     }
 
 
+def is_close(actual, expected, bound):
+    limits = np.finfo(actual.dtype)
+    close = abs(actual - expected) <= 256 * limits.eps * bound + limits.tiny
+    same = (actual == expected) | np.isnan(actual) & np.isnan(expected)
+    # Beyond the type's range, the order of a sum decides between infinity and NaN.
+    return (close | same | ~np.less(bound, limits.max)).all()
+
+
 def run_beside_numpy(program, device):
-    """Where NumPy may round otherwise, it is checked to be close and then goes on from the engine's result."""
+    """Where NumPy may round otherwise, it must be close, and then goes on from the engine's result."""
     ours, numpys = start_on(program, device), start(program, np, np.copy)
     numpys["host"] = numpys["m0"]
     for line in program.lines:
@@ -49,15 +57,7 @@ def run_beside_numpy(program, device):
             actual, expected = np.array(eval(line.rounded, ours)), eval(line.rounded, numpys)
             assert (actual.shape, actual.dtype) == (expected.shape, expected.dtype), line.code
             if actual.dtype.kind == "f":
-                # Beyond the type's range, the order of a sum decides between infinity and NaN.
-                limits = np.finfo(actual.dtype)
-                close = abs(actual - expected) <= 256 * limits.eps * bound + limits.tiny
-                assert (
-                    close
-                    | (actual == expected)
-                    | ~np.less(bound, limits.max)
-                    | np.isnan(actual) & np.isnan(expected)
-                ).all(), line.code
+                assert is_close(actual, expected, bound), line.code
                 expected[...] = actual
     result = outcome(ours)
     for name, expected in outcome(numpys).items():

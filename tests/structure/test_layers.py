@@ -54,7 +54,7 @@ def test_a_layer_includes_only_itself_and_lower_ones():
 def test_programs_include_nothing_internal():
     assert [
         f"{file} includes {name}"
-        for file, name, target in includes("apps")
+        for file, name, target in includes("apps", "python")
         if target and target.is_relative_to(ROOT / "src")
     ] == []
 

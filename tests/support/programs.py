@@ -131,7 +131,7 @@ class _Writer:
         self.add(self.pick(*forms))
 
     def round(self, call, bound, part=""):
-        """`call` lacks its closing bracket. Its result goes to `part` of a view, or is new and used at once."""
+        """`call` lacks its closing bracket. Its result goes to `part` of a view, or is used at once."""
         target = self.target()
         if self.dtype(f"{call})") == self.dtype(target) and self.pick(True, False):
             self.add(f"{call}, out={target}{part})", target + part, bound)
