@@ -12,8 +12,8 @@ namespace anymat {
 /// What a call runs over: `rows` leaves one row (NumPy's axis 0), `cols` one column, `all` 1 x 1.
 enum class Axis : std::uint8_t { rows, cols, all };
 
-/// alpha * the sum + beta * out. With beta 0 the old elements of `out` are ignored. Floats accumulate
-/// in float64, in an order that depends only on the shape and layout of x, and on the device.
+/// alpha * the sum + beta * out. With beta 0 the old elements of `out` are ignored. Long sums of floats
+/// accumulate in float64, in an order that depends only on the shape and layout of x, and on the device.
 ANYMAT_API Matrix sum(const Matrix& x, Axis axis = Axis::all, const Matrix& out = {}, double alpha = 1,
                       double beta = 0);
 ANYMAT_API Matrix mean(const Matrix& x, Axis axis = Axis::all, const Matrix& out = {});

@@ -18,9 +18,15 @@ using Int64 = long long;
 using Int64 = std::int64_t;
 #endif
 
+#ifdef __GNUC__
+#define ANYMAT_ALWAYS_INLINE [[gnu::always_inline]]
+#else
+#define ANYMAT_ALWAYS_INLINE
+#endif
+
 /// Calls `body.operator()<T>()` with the C++ type of `dtype`.
 template <class Body>
-constexpr decltype(auto) with_type(DType dtype, const Body& body) {
+ANYMAT_ALWAYS_INLINE constexpr decltype(auto) with_type(DType dtype, const Body& body) {
   if (dtype == DType::float32) return body.template operator()<float>();
   if (dtype == DType::float64) return body.template operator()<double>();
   if (dtype == DType::int32) return body.template operator()<int>();

@@ -175,7 +175,7 @@ def test_the_first_sticky_error_is_kept(gpu):
 
 
 def test_an_ordinary_error_is_not_kept(gpu):
-    failed, later = gpu.steps("launch", "synchronize", FAKE_cuLaunchKernel=701)
+    failed, later = gpu.steps("launch", "synchronize", FAKE_cuLaunchKernelEx=701)
     assert "error 701" in failed
     assert later == "ok"
 

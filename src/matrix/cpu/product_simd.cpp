@@ -111,31 +111,43 @@ class Blocked {
 
   ANYMAT_FLATTEN void multiply_band(std::int64_t first, std::int64_t band, const T* a, std::int64_t a_row,
                                     std::int64_t a_step) const {
+    const T alpha = p_.alpha, beta = p_.beta;
     for (std::int64_t row = 0; row < band; row += height) {
       const std::int64_t rows = std::min(height, band - row);
       for (std::int64_t col = 0; col < p_.cols; col += width) {
         if (p_.diagonal && first + row >= col + width + *p_.diagonal) continue;
         const std::int64_t cols = std::min(width, p_.cols - col), bytes = cols * sizeof(T);
         T* out = p_.out + (first + row) * p_.out_row + col;
-        // An edge tile is finished in a whole one.
-        const bool edge = rows < height || cols < width;
-        alignas(64) T whole[height * width];
         for (std::int64_t r = 0; r < rows && p_.depth > 32; ++r) {
           for (std::int64_t c = 0; c < cols; c += 64 / sizeof(T)) prefetch(out + r * p_.out_row + c);
         }
-        if (edge && p_.beta != 0) {
+        // An edge tile is finished in a whole one. But narrow rows that follow one another may run over
+        // into the next, which is written later.
+        const bool may_run_over =
+            cols == p_.out_row && beta == 0 && (p_.rows - first - row - rows) * cols >= width && !p_.diagonal;
+        const bool edge = rows < height || (cols < width && !may_run_over);
+        alignas(64) T whole[height * width];
+        if (edge && beta != 0) {
           std::fill_n(whole, height * width, T(0));
           for (std::int64_t r = 0; r < rows; ++r) copy_short(whole + r * width, out + r * p_.out_row, bytes);
         }
-        const auto finish = [to = edge ? whole : out, pitch = edge ? width : p_.out_row, this](auto r, auto v,
-                                                                                               Batch sum) {
-          T* at = to + r * pitch + v * Batch::size;
-          sum *= alpha_;
-          (reads_out_ ? fma(Batch::load_unaligned(at), Batch(beta_), sum) : sum).store_unaligned(at);
+        T* const to = edge ? whole : out;
+        const std::int64_t pitch = edge ? width : p_.out_row;
+        const auto run_tile = [&](const auto& result_of) {
+          multiply_tile<T, batches>(
+              rows, [&](std::int64_t r) { return a + (row + r) * a_row; }, a_step, panels_ + col * p_.depth,
+              width, p_.depth,
+              [&](auto r, auto v, Batch sum) {
+                result_of(sum * alpha, to + r * pitch + v * Batch::size)
+                    .store_unaligned(to + r * pitch + v * Batch::size);
+              });
         };
-        multiply_tile<T, batches>(
-            rows, [&](std::int64_t r) { return a + (row + r) * a_row; }, a_step, panels_ + col * p_.depth,
-            width, p_.depth, finish);
+        if (beta == 0) {
+          run_tile([](Batch sum, const T*) { return sum; });
+        } else {
+          run_tile(
+              [&](Batch sum, const T* old) { return fma(Batch::load_unaligned(old), Batch(beta), sum); });
+        }
         for (std::int64_t r = 0; edge && r < rows; ++r)
           copy_short(out + r * p_.out_row, whole + r * width, bytes);
       }
@@ -143,8 +155,7 @@ class Blocked {
   }
 
   const Part<T>& p_;
-  const T alpha_ = p_.alpha, beta_ = p_.beta;
-  const bool reads_out_ = beta_ != 0;
+
   T* const panels_ = reinterpret_cast<T*>(thread_scratch());
   T* const band_ = panels_ + block_depth * block_row_bytes / sizeof(T);
 };

@@ -2,6 +2,7 @@
 // it, and however many threads share it.
 
 #include <algorithm>
+#include <array>
 
 #include "matrix/cpu/kernels.h"
 #include "matrix/reducers_shared.h"
@@ -123,21 +124,40 @@ class Reduce {
     in_parts(work_.rows, 1, divide_up(work_.rows, tile_rows_), [&](std::int64_t index, const auto& give) {
       const Tile tile = tile_at(index * tile_rows_, 0);
       const T* x = elements_of(tile);
-      for (std::int64_t row = 0; row < tile.rows; ++row, x += tile.cols)
-        give(tile.row + row, 0, short_row(x, tile.cols));
+      for (std::int64_t row = 0; row < tile.rows; row += tile.cols < 32 ? 4 : 1) {
+        if (tile.cols < 32) {
+          const auto four = four_tiny_rows(x + row * tile.cols, tile.rows - row, tile.cols);
+          for (std::int64_t i = 0; i < std::min<std::int64_t>(4, tile.rows - row); ++i)
+            give(tile.row + row + i, 0, four[i]);
+          continue;
+        }
+        Lanes<R, 16> result;
+        result.add_run(x + row * tile.cols, tile.cols, 0);
+        result.fold();
+        give(tile.row + row, 0, {result.value[0], result.extra_of(0)});
+      }
     });
   }
 
-  static Partial short_row(const T* x, std::int64_t count) {
-    if (count < 32) {
-      Partial result{R::start, 0};
-      for (std::int64_t i = 0; i < count; ++i) R::add(result.value, result.extra, x[i], i);
-      return result;
+  /// Side by side, as each step waits for the one before. So few floats need no wider sum.
+  static std::array<Partial, 4> four_tiny_rows(const T* x, std::int64_t rows, std::int64_t cols) {
+    std::array<Partial, 4> results;
+    const T* row[4];
+    T sums[4]{};
+    unrolled<4>(
+        [&](auto r) { results[r] = {R::start, 0}, row[r] = x + std::min<std::int64_t>(r, rows - 1) * cols; });
+    constexpr bool narrow_sum = std::is_same_v<R, Reducer<Reduction::sum, float>>;
+    for (std::int64_t i = 0; i < cols; ++i) {
+      unrolled<4>([&](auto r) {
+        if constexpr (narrow_sum) {
+          sums[r] += row[r][i];
+        } else {
+          R::add(results[r].value, results[r].extra, row[r][i], i);
+        }
+      });
     }
-    Lanes<R, 16> result;
-    result.add_run(x, count, 0);
-    result.fold();
-    return {result.value[0], result.extra_of(0)};
+    if constexpr (narrow_sum) unrolled<4>([&](auto r) { results[r].value = sums[r]; });
+    return results;
   }
 
   /// Each result takes the next `tiles` tiles, counted along the rows.

@@ -8,6 +8,7 @@
 
 #include "matrix/cuda/fused_plan.h"
 #include "matrix/cuda/list_builder.h"
+#include "matrix/cuda/product_plan.h"
 #include "runtime/cuda/gpu.h"
 #include "runtime/memory.h"
 #include "runtime/sizes.h"
@@ -49,7 +50,7 @@ class CudaBackend final : public Backend {
       launch.arguments.counters = counters();
       launch.arguments.partials = partials.emplace(device_, launch.partial_bytes).data();
     }
-    gpu_.launch(known->second, launch.shape, launch.arguments);
+    start(known->second, launch.shape, launch.arguments);
   }
 
   void flush() override {
@@ -57,10 +58,16 @@ class CudaBackend final : public Backend {
     // Emptied after a failure too, so that no work runs twice.
     const std::unique_ptr<ListBuilder, void (*)(ListBuilder*)> emptier(
         &list_, [](ListBuilder* list) { list->clear(); });
-    gpu_.launch(kernel("matrix/cuda/list.cu", "run_list", list_.type()), list_.shape(), list_.list());
+    start(kernel("matrix/cuda/list.cu", "run_list", list_.type()), list_.shape(), list_.list());
   }
 
  private:
+  /// Every kernel here begins with wait_for_turn().
+  void start(Kernel kernel, LaunchShape shape, const auto& arguments) {
+    shape.starts_early = true;
+    gpu_.launch(kernel, shape, arguments);
+  }
+
   Kernel kernel(const char* file, const char* entry, DType type) {
     Kernel& known = plain_[{entry, type}];
     if (known.function == nullptr)
@@ -88,9 +95,9 @@ class CudaBackend final : public Backend {
         return run(Fused::of(call, step));
       }
       case Kind::product:
-        return is_float(call.action.type) ? multiply_with_cublas(call) : launch("multiply", call, call.cols);
+        return multiply(call);
       case Kind::draw:
-        return launch("draw", call, divide_up(call.cols, 4));
+        return launch("draw", call, call.cols);
       case Kind::take:
         return launch("take", call, call.cols);
       case Kind::put:
@@ -105,10 +112,20 @@ class CudaBackend final : public Backend {
                        height = 256 / width;
     const std::int64_t across = std::min<std::int64_t>(divide_up(cols, 4 * width), 1 << 20);
     const std::int64_t down = std::min<std::int64_t>(divide_up(call.rows, height), 65535);
-    gpu_.launch(kernel("matrix/cuda/elements.cu", entry, call.action.type),
-                {.blocks = {static_cast<unsigned>(across), static_cast<unsigned>(down), 1},
-                 .threads = {static_cast<unsigned>(width), static_cast<unsigned>(height), 1}},
-                call);
+    start(kernel("matrix/cuda/elements.cu", entry, call.action.type),
+          {.blocks = {static_cast<unsigned>(across), static_cast<unsigned>(down), 1},
+           .threads = {static_cast<unsigned>(width), static_cast<unsigned>(height), 1}},
+          call);
+  }
+
+  void multiply(const Call& call) {
+    if (!is_float(call.action.type)) return launch("multiply", call, call.cols);
+    const std::optional<LaunchShape> shape = plan_product(gpu_.info(), call);
+    if (!shape) return multiply_with_cublas(call);
+    const bool a_along = call.a().col_stride == 1, b_along = call.b().col_stride != 1;
+    Kernel& known = products_[a_along ? 1 : 0][b_along ? 1 : 0];
+    if (known.function == nullptr) known = gpu_.kernel(product_source(a_along, b_along));
+    start(known, *shape, call);
   }
 
   void multiply_with_cublas(const Call& call) {
@@ -168,6 +185,7 @@ class CudaBackend final : public Backend {
   /// By structure. A group that has been seen once has an entry with no function.
   std::unordered_map<std::string, Kernel> fused_;
   std::string key_;
+  Kernel products_[2][2];
   std::unique_ptr<Buffer> counters_;
 };
 

@@ -1,6 +1,7 @@
 // Large calls that are not fused. The prelude sets ELEMENT.
 
 #include "matrix/cuda/elements.cuh"
+#include "matrix/cuda/launch_order.cuh"
 
 using namespace anymat;
 using Element = ELEMENT;
@@ -8,6 +9,7 @@ using Element = ELEMENT;
 /// A thread has four elements in flight, a block's width apart: it calls use(row, col, get(row, col)).
 template <class Get, class Use>
 void for_each_element(Int64 rows, Int64 cols, const Get& get, const Use& use) {
+  wait_for_turn();
   for (Int64 row = blockIdx.y * blockDim.y + threadIdx.y; row < rows; row += gridDim.y * blockDim.y) {
     for (Int64 first = blockIdx.x * blockDim.x * 4 + threadIdx.x; first < cols;
          first += gridDim.x * blockDim.x * 4) {
@@ -34,8 +36,11 @@ template <class Real>
 void draw_as(const Call& call) {
   if constexpr (is_real<Real>) {
     constexpr int each = draws_per_position<Real>;
-    for_each_element(1, (call.cols + each - 1) / each,
-                     [&](Int64, Int64 position) { draw_position<Real>(call, position); });
+    wait_for_turn();
+    for (Int64 position = blockIdx.x * blockDim.x + threadIdx.x;
+         position * each < call.cols && threadIdx.y == 0; position += gridDim.x * blockDim.x) {
+      draw_position<Real>(call, position);
+    }
   } else {
     const Shuffle shuffle = Shuffle::of(call.depth, call.a().bits, call.b().bits);
     for_each_element(1, call.cols, [&](Int64, Int64 i) {

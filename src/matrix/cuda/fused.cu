@@ -4,6 +4,7 @@
 
 #include "matrix/cuda/block_merge.cuh"
 #include "matrix/cuda/fused_shared.h"
+#include "matrix/cuda/launch_order.cuh"
 #include "matrix/functors_shared.h"
 
 using namespace anymat;
@@ -106,7 +107,9 @@ void for_each_quad(const Arguments& arguments, const Start& start, const Body& b
 
 #ifndef REDUCER
 extern "C" __global__ void __launch_bounds__(fused_block_size) run_fused(const Arguments arguments) {
-  for_each_quad(arguments, Start(arguments), [](auto at) { run_steps(at); });
+  const Start start(arguments);
+  wait_for_turn();
+  for_each_quad(arguments, start, [](auto at) { run_steps(at); });
 }
 #else
 using R = REDUCER;
@@ -143,10 +146,26 @@ inline bool arrives_last(unsigned* counter, unsigned parts) {
 }
 
 extern "C" __global__ void __launch_bounds__(fused_block_size) run_fused(const Arguments arguments) {
-  __shared__ double room[2 * fused_block_size];
+  __shared__ double room[2 * own_count * fused_block_size];
   const Start start(arguments);
   Partial<R> own[own_count];
-  for_each_quad(arguments, start, [&](auto at) { add_quad(own, at, run_steps(at)); });
+  wait_for_turn();
+  const auto add = [&](auto at) { add_quad(own, at, run_steps(at)); };
+  if (over == Over::each_col && arguments.aligned && start.col + 4 <= arguments.cols) {
+    // The same walk, in a form whose loads can be in flight together.
+    const Int64 step = Int64{arguments.down} * blockDim.y;
+    Int64 row = start.row;
+    for (; row + 3 * step < arguments.rows; row += 4 * step) {
+      const auto at = [&](int i) { return Cursor<true>{arguments, row + i * step, start.col}; };
+      const decltype(run_steps(at(0))) quads[] = {run_steps(at(0)), run_steps(at(1)), run_steps(at(2)),
+                                                  run_steps(at(3))};
+#pragma unroll
+      for (int i = 0; i < 4; ++i) add_quad(own, at(i), quads[i]);
+    }
+    for (; row < arguments.rows; row += step) add(Cursor<true>{arguments, row, start.col});
+  } else {
+    for_each_quad(arguments, start, add);
+  }
 
   constexpr bool by_row = over == Over::each_row, by_col = over == Over::each_col;
   const int lanes = by_row ? blockDim.x : by_col ? blockDim.y : fused_block_size;
@@ -156,10 +175,7 @@ extern "C" __global__ void __launch_bounds__(fused_block_size) run_fused(const A
   const auto result_of = [&](int i) {
     return by_row ? start.row : by_col ? start.col + i * arguments.spacing : 0;
   };
-  const auto merge_block = [&] {
-#pragma unroll
-    for (Partial<R>& partial : own) merge_lanes(partial, lanes, by_col ? blockDim.x : 1, room);
-  };
+  const auto merge_block = [&] { merge_lanes(own, lanes, by_col ? blockDim.x : 1, room); };
   merge_block();
 
   if (parts > 1) {

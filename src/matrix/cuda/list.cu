@@ -4,6 +4,7 @@
 
 #include "matrix/cuda/block_merge.cuh"
 #include "matrix/cuda/elements.cuh"
+#include "matrix/cuda/launch_order.cuh"
 #include "matrix/cuda/list_shared.h"
 #include "matrix/functors_shared.h"
 
@@ -95,11 +96,11 @@ void reduce(const ListedCall& listed, Rows rows, void* room) {
 
   for (int first = 0; first < results.count; first += blockDim.x >> shift) {
     const int index = first + (threadIdx.x >> shift), result = results.begin + index;
-    Partial<R> own;
+    Partial<R> own[1];
 #pragma unroll 4
     for (int i = lane; i < count && index < results.count; i += lanes) {
       const int row = each_row ? result : each_col ? i : i / listed.cols;
-      R::add(own.value, own.extra,
+      R::add(own[0].value, own[0].extra,
              load<T>(call.a(), row,
                      each_row   ? i
                      : each_col ? result
@@ -107,7 +108,7 @@ void reduce(const ListedCall& listed, Rows rows, void* room) {
              i);
     }
     merge_lanes(own, lanes, 1, room);
-    if (lane == 0 && index < results.count) finish_reduction<R>(call, result, own.value, own.extra);
+    if (lane == 0 && index < results.count) finish_reduction<R>(call, result, own[0].value, own[0].extra);
   }
 }
 
@@ -142,8 +143,9 @@ extern "C" __global__ void __launch_bounds__(1024) run_list(ListWords arguments)
   for (int i = threadIdx.x; i < count * sizeof(ListedCall) / 8; i += blockDim.x) {
     reinterpret_cast<unsigned long long*>(&list)[i] = arguments.word[i];
   }
-  // Several blocks mean that all calls have one number of rows.
+  wait_for_turn();
   __syncthreads();
+  // Several blocks mean that all calls have one number of rows.
   const int begin = list.calls[0].rows * blockIdx.x / gridDim.x,
             end = list.calls[0].rows * (blockIdx.x + 1) / gridDim.x;
   for (int i = 0; i < count; ++i) {

@@ -47,6 +47,23 @@ constexpr unsigned event_without_timing = 2;
 using Handle = void*;
 using Uuid = std::array<unsigned char, 16>;
 
+/// CUlaunchAttribute, with a value that is an int.
+struct LaunchAttribute {
+  static constexpr int cooperative = 2, starts_early = 6;
+
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+/// CUlaunchConfig.
+struct LaunchConfig {
+  std::array<unsigned, 3> blocks, threads;
+  unsigned shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
 /// Each driver function: its name, the CUDA version that its prototype belongs to, and its parameters.
 /// Device addresses are 64-bit integers there, and pointers here: both are passed alike.
 // clang-format off
@@ -79,10 +96,7 @@ using Uuid = std::array<unsigned char, 16>;
   X(cuFuncSetAttribute, 9000, Handle function, FunctionAttribute, int)                                      \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int*, Handle function, int threads,                  \
     std::size_t shared_bytes)                                                                               \
-  X(cuLaunchKernel, 4000, Handle function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,      \
-    unsigned shared_bytes, Handle stream, void** arguments, void** extra)                                   \
-  X(cuLaunchCooperativeKernel, 9000, Handle function, unsigned, unsigned, unsigned, unsigned, unsigned,     \
-    unsigned, unsigned shared_bytes, Handle stream, void** arguments)
+  X(cuLaunchKernelEx, 11060, const LaunchConfig*, Handle function, void** arguments, void** extra)
 // clang-format on
 
 static_assert(sizeof(void*) == sizeof(std::uint64_t), "CUDA needs a 64-bit program");

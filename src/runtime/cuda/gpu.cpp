@@ -71,6 +71,7 @@ Pool::Limits pool_limits(const GpuInfo& info) {
 struct Gpu::State {
   State(const Card& started, Toolchain toolchain, Pool::Limits limits)
       : card(started),
+        can_start_early(toolchain.target.arch >= 90),
         context(card),
         kernels(context, std::move(toolchain), card.info.shared_bytes),
         transfers(context),
@@ -78,6 +79,7 @@ struct Gpu::State {
         pool(memory, card.device.name(), std::move(limits)) {}
 
   Card card;
+  bool can_start_early;
   Context context;
   KernelTable kernels;
   Transfers transfers;
@@ -125,15 +127,14 @@ void Gpu::launch_untyped(Kernel kernel, const LaunchShape& shape, const void* ar
   const Context& context = state_->context;
   const Context::Scope scope(context);
   const Driver& api = driver();
-  const auto [bx, by, bz] = shape.blocks;
-  const auto [tx, ty, tz] = shape.threads;
   const auto shared = static_cast<unsigned>(shape.shared_bytes);
   void* parameter = const_cast<void*>(arguments);
   Handle stream = Context::stream();
-  Status status =
-      shape.cooperative
-          ? api.cuLaunchCooperativeKernel(kernel.function, bx, by, bz, tx, ty, tz, shared, stream, &parameter)
-          : api.cuLaunchKernel(kernel.function, bx, by, bz, tx, ty, tz, shared, stream, &parameter, nullptr);
+  const LaunchAttribute attribute{
+      shape.cooperative ? LaunchAttribute::cooperative : LaunchAttribute::starts_early, {1}};
+  const bool special = shape.cooperative || (shape.starts_early && state_->can_start_early);
+  const LaunchConfig config{shape.blocks, shape.threads, shared, stream, &attribute, special ? 1U : 0U};
+  Status status = api.cuLaunchKernelEx(&config, kernel.function, &parameter, nullptr);
   if (status == Status::success && state_->synchronous) status = api.cuStreamSynchronize(stream);
   if (status == Status::success) return;
   context.check(status, format_text("kernel {} ({} blocks of {} threads, {} bytes shared) on", kernel.name,

@@ -48,6 +48,8 @@ struct LaunchShape {
   std::int64_t shared_bytes = 0;
   /// All blocks run at once and may wait for one another; see Gpu::resident_blocks().
   bool cooperative = false;
+  /// The kernel itself waits for the one before it, so from sm_90 on it may start before that has ended.
+  bool starts_early = false;
 };
 
 /// C = alpha * op(A) * op(B) + beta * C, column-major as in BLAS, in true float32 or float64.

@@ -160,10 +160,9 @@ void fake_kernels(Driver& d) {
     return bytes + static_shared_bytes > most ? invalid_value : give(&machine.dynamic_shared_limit, bytes);
   };
   d.cuOccupancyMaxActiveBlocksPerMultiprocessor = [](int* blocks, auto...) { return give(blocks, 1); };
-  d.cuLaunchKernel = [](Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned shared,
-                        Handle, void**, void**) { return launch(shared); };
-  d.cuLaunchCooperativeKernel = [](Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                                   unsigned shared, Handle, void**) { return launch(shared); };
+  d.cuLaunchKernelEx = [](const LaunchConfig* config, Handle, void**, void**) {
+    return launch(config->shared_bytes);
+  };
 }
 
 Driver bodies;
