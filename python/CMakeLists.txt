@@ -23,7 +23,7 @@ add_custom_command(OUTPUT ${engine_copy} DEPENDS anymat
   COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_FILE:anymat> ${engine_copy})
 set(copies ${engine_copy})
 
-file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py py.typed)
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py *.pyi py.typed)
 foreach(script IN LISTS scripts)
   add_custom_command(OUTPUT ${site}/${script} DEPENDS ${script}
     COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${site}/${script})

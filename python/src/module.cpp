@@ -1,6 +1,7 @@
 #include <nanobind/nanobind.h>
 
 #include "bindings.h"
+#include "cudamat/cudamat.h"
 #include "devices.h"
 #include "errors.h"
 #include "long_work.h"
@@ -27,4 +28,5 @@ NB_MODULE(_core, module) {
   bind_random(module);
   bind_reductions(module, matrix);
   bind_ufuncs(module, matrix);
+  bind_cudamat(module);
 }

@@ -1,0 +1,71 @@
+"""All of cudamat's names, for programs that write `from cudamat import cudamat`."""
+
+import ctypes as ct
+
+from cudamat._errors import CUDAMatException, generate_exception, get_last_clib_error, get_last_cuda_error
+from cudamat._matrix import CUDAMatrix, TransposedCUDAMatrix, reformat
+from cudamat._native import (
+    abs,
+    correlate,
+    dot,
+    empty,
+    exp,
+    gamma,
+    lgamma,
+    log,
+    log_1_plus_exp,
+    mean,
+    pow,
+    sigmoid,
+    soft_threshold,
+    sqrt,
+    sum,
+    tanh,
+    vdot,
+    where,
+)
+from cudamat._setup import (
+    check_ones_matrix,
+    cublas_init,
+    cublas_shutdown,
+    cuda_set_device,
+    cuda_sync_threads,
+    init,
+    shutdown,
+)
+
+__all__ = [
+    "CUDAMatException",
+    "CUDAMatrix",
+    "TransposedCUDAMatrix",
+    "abs",
+    "check_ones_matrix",
+    "correlate",
+    "ct",
+    "cublas_init",
+    "cublas_shutdown",
+    "cuda_set_device",
+    "cuda_sync_threads",
+    "dot",
+    "empty",
+    "exp",
+    "gamma",
+    "generate_exception",
+    "get_last_clib_error",
+    "get_last_cuda_error",
+    "init",
+    "lgamma",
+    "log",
+    "log_1_plus_exp",
+    "mean",
+    "pow",
+    "reformat",
+    "shutdown",
+    "sigmoid",
+    "soft_threshold",
+    "sqrt",
+    "sum",
+    "tanh",
+    "vdot",
+    "where",
+]
