@@ -31,13 +31,13 @@ def cpu_rates() -> Rates:
 
 
 @functools.cache
-def gpu_rates() -> Rates:
-    """Of a large float32 product on tensor cores, and of a copy. Needs PyTorch."""
+def gpu_rates(tensor_cores: bool = True) -> Rates:
+    """Of a large float32 product, and of a copy. Needs PyTorch."""
     import torch
 
     from bench.torch_steps import waiting
 
-    torch.backends.cuda.matmul.allow_tf32 = True
+    torch.backends.cuda.matmul.allow_tf32 = tensor_cores
     size = 8192
     square = torch.ones(size, size, device="cuda")
     result = torch.empty_like(square)

@@ -20,6 +20,21 @@ def available(package: str, options: Options, table: Table) -> bool:
     return options.peers and installed
 
 
+def torch_runs_on(device: str, options: Options, table: Table) -> bool:
+    if not available("torch", options, table):
+        return False
+    import torch
+
+    if device == "cuda" and not torch.cuda.is_available():
+        table.skip("torch on cuda", "this build cannot use the GPU")
+        return False
+    return True
+
+
+def no_wait() -> None:
+    """For a peer whose calls return when their work is done."""
+
+
 def timed_within(limit: float, prepare: Callable[[], Callable[[], Result]]) -> tuple[float, Result] | None:
     """The seconds and result of the work that `prepare` returns, or None if it passed the limit.
 

@@ -16,7 +16,10 @@ for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
 
 from bench import command  # noqa: E402
-from bench.options import Options  # noqa: E402
+from bench.options import BUILD_DIR, Options  # noqa: E402
+
+# The packages that are timed are the build's.
+sys.path.insert(1, str(BUILD_DIR / "python"))
 
 # An area is a folder whose sections.py has SECTIONS: by name, functions from Options to a Table.
 AREAS = sorted(path.parent.name for path in BENCH.glob("*/sections.py"))

@@ -44,11 +44,11 @@ class Table:
             self._print([f"skipped {note}"])
 
     @contextlib.contextmanager
-    def attempt(self, what: str) -> Iterator[None]:
+    def attempt(self, what: str, failure: type[Exception] = CommandError) -> Iterator[None]:
         """Records a failure of anymat, and lets the other cases run."""
         try:
             yield
-        except CommandError as error:
+        except failure as error:
             self.failed.append(f"{what}: {error}")
             self._print([f"FAILED {self.failed[-1]}"])
 

@@ -34,19 +34,8 @@ def measure_steps(options: Options) -> Table:
     for case in cases.selected(["target", "real", "untuned", "scaled"], options, table):
         for device in options.devices:
             with table.attempt(f"{case.name} on {device}"):
-                table.add(**step_row(case, device, torch_runs_on(device, options, table)))
+                table.add(**step_row(case, device, peers.torch_runs_on(device, options, table)))
     return table
-
-
-def torch_runs_on(device: str, options: Options, table: Table) -> bool:
-    if not peers.available("torch", options, table):
-        return False
-    import torch
-
-    if device == "cuda" and not torch.cuda.is_available():
-        table.skip("torch on cuda", "this build cannot use the GPU")
-        return False
-    return True
 
 
 def step_row(case: cases.Case, device: str, with_torch: bool) -> dict[str, Cell]:
