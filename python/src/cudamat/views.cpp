@@ -105,7 +105,7 @@ nb::object reshape(const Call& call) {
 /// Floats are truncated. An array of integers can also name the columns beyond 2^24.
 Matrix indices_of(const Call& call) {
   const Object* matrix = as_object(call[1]);
-  const Matrix indices = matrix != nullptr ? matrix->stored() : from_host(call[1]).matrix;
+  Matrix indices = matrix != nullptr ? matrix->stored() : from_host(call[1]).matrix;
   if (indices.rows() != 1 && indices.cols() != 1) {
     const Shape shape = shape_of(matrix != nullptr ? indices : indices.t());
     call.check_shape(1, shape, {1, shape.size()});
