@@ -2,6 +2,7 @@
 
 import os
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +24,18 @@ def restore_fusion():
     am.set_fusion(True)
 
 
+def widened(reduce):
+    def precise(x, out=None, **options):
+        wide = np.longdouble if x.dtype.kind == "f" else None
+        return np.positive(reduce(x, dtype=wide, **options), out, dtype=wide and x.dtype)
+
+    return precise
+
+
+# NumPy's own sums of long columns lose digits.
+PRECISE_NUMPY = SimpleNamespace(**vars(np) | {"sum": widened(np.sum), "mean": widened(np.mean)})
+
+
 def start_on(program, device):
     variables = start(program, am, lambda value: am.array(value, device=device))
     variables["host"] = variables["m0"].numpy() if device == "cpu" else variables["m0"]
@@ -39,7 +52,7 @@ def outcome(variables):
 
 def is_close(actual, expected, bound):
     limits = np.finfo(actual.dtype)
-    close = abs(actual - expected) <= 256 * limits.eps * bound + limits.tiny
+    close = abs(actual - expected) <= 32 * limits.eps * bound + limits.tiny
     same = (actual == expected) | np.isnan(actual) & np.isnan(expected)
     # Beyond the type's range, the order of a sum decides between infinity and NaN.
     return (close | same | ~np.less(bound, limits.max)).all()
@@ -47,7 +60,7 @@ def is_close(actual, expected, bound):
 
 def run_beside_numpy(program, device):
     """Where NumPy may round otherwise, it must be close, and then goes on from the engine's result."""
-    ours, numpys = start_on(program, device), start(program, np, np.copy)
+    ours, numpys = start_on(program, device), start(program, PRECISE_NUMPY, np.copy)
     numpys["host"] = numpys["m0"]
     for line in program.lines:
         bound = line.bound and eval(line.bound, numpys)
