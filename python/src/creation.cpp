@@ -57,7 +57,7 @@ void bind_constant(nb::module_& module, const std::string& name, std::optional<i
 /// The parts, all on the device of the first Matrix among them.
 std::vector<Array> to_parts(nb::handle arrays, std::optional<Device> device) {
   const nb::list given(arrays);
-  if (given.size() == 0) throw InvalidArgument("concatenate: needs one matrix at least");
+  if (given.empty()) throw InvalidArgument("concatenate: needs one matrix at least");
   for (const nb::handle part : given) {
     if (!device) device = device_in(part);
   }

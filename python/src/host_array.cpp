@@ -33,8 +33,9 @@ std::optional<DType> dtype_of_format(std::string_view format, Py_ssize_t bytes) 
 }
 
 void check_fits_int64(nb::handle array) {
-  if (array.attr("dtype").equal(numpy.dtype("uint64")) &&
-      nb::int_(array.attr("max")("initial"_a = 0)) > nb::int_(std::numeric_limits<std::int64_t>::max())) {
+  if (!array.attr("dtype").equal(numpy.dtype("uint64"))) return;
+  const nb::int_ largest(array.attr("max")("initial"_a = 0));
+  if (largest > nb::int_(std::numeric_limits<std::int64_t>::max())) {
     throw InvalidArgument("the uint64 array has values beyond int64; pass dtype=float64");
   }
 }

@@ -27,7 +27,7 @@ nb::object array_ufunc(nb::handle /*self*/, nb::handle ufunc, const nb::str& met
                        const nb::kwargs& options) {
   const std::string_view how = method.c_str();
   const nb::handle stand_in = how == "__call__" ? PyDict_GetItem(stand_ins.ptr(), ufunc.ptr()) : nullptr;
-  if (stand_in && options.size() == 0) return nb::steal(PyObject_Call(stand_in.ptr(), inputs.ptr(), nullptr));
+  if (stand_in && options.empty()) return nb::steal(PyObject_Call(stand_in.ptr(), inputs.ptr(), nullptr));
   for (const nb::handle out : options.get("out", nb::make_tuple())) {
     if (array_in(out) == nullptr) continue;
     // What NumPy wrote to a copy would be lost.
