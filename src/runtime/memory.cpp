@@ -14,6 +14,8 @@ namespace {
 class HostMemory final : public MemorySource {
  public:
   std::byte* allocate(std::int64_t bytes) override {
+    // A system that promises memory it does not have would kill the process later.
+    if (bytes >= paged_bytes && bytes > os::physical_memory()) return nullptr;
     const auto size = static_cast<std::size_t>(bytes);
     return static_cast<std::byte*>(bytes >= paged_bytes ? os::allocate_pages(size)
                                                         : operator new(size, alignment, std::nothrow));

@@ -10,6 +10,9 @@ using namespace anymat;
 
 constexpr int side = 32, slice = 16;
 
+/// In shared memory. Each four terms turn the lines by 8, so that storing across them meets no bank twice.
+inline int place(int term, int line) { return term * side + (line ^ term / 4 * 8); }
+
 /// 32 rows of a, or columns of b, a slice of the depth at a time.
 template <bool along_depth>
 class Operand {
@@ -55,9 +58,6 @@ class Operand {
     }
   }
 
-  /// In shared memory. Each four terms turn the lines by 8, so that storing across them meets no bank twice.
-  static int place(int term, int line) { return term * side + (line ^ term / 4 * 8); }
-
  private:
   // Where this lane's j-th four elements start.
   static int line(int j) { return along_depth ? threadIdx.x / 4 + 8 * j : threadIdx.x % 8 * 4; }
@@ -69,6 +69,19 @@ class Operand {
   bool aligned_;
   float4 held_[4];
 };
+
+inline void add_slice(float (&sums)[4][8], const float* shared, int row, int col) {
+#pragma unroll
+  for (int term = 0; term < slice; ++term) {
+    const auto four = [&](int operand, int line) {
+      return *reinterpret_cast<const float4*>(shared + operand * slice * side + place(term, line));
+    };
+    const float4 x = four(0, row), y = four(1, col), z = four(1, col + 16);
+    const float left[] = {x.x, x.y, x.z, x.w}, right[] = {y.x, y.y, y.z, y.w, z.x, z.y, z.z, z.w};
+#pragma unroll
+    for (int i = 0; i < 32; ++i) sums[i / 8][i % 8] = fma(left[i / 8], right[i % 8], sums[i / 8][i % 8]);
+  }
+}
 
 extern "C" __global__ void __launch_bounds__(256, 2) multiply(Call call) {
   extern __shared__ float4 memory[];
@@ -86,29 +99,21 @@ extern "C" __global__ void __launch_bounds__(256, 2) multiply(Call call) {
   float sums[4][8]{};
   wait_for_turn();
 
-  int next = threadIdx.y * slice;
-  a.fetch(next);
-  b.fetch(next);
-  while (next < depth) {
+  // One copy of each piece of code: a kernel this brief spends much of its time fetching instructions.
+  const int first_term = __shfl_sync(~0U, threadIdx.y, 0) * slice, stride = blockDim.y * slice;
+#pragma unroll 1
+  for (int next = first_term;; next += stride) {
+    if (next < depth) a.fetch(next), b.fetch(next);
+    if (next > first_term) add_slice(sums, own, row, col);
+    if (next >= depth) break;
+    __syncwarp();
     a.share(own);
     b.share(own + slice * side);
     __syncwarp();
-    next += blockDim.y * slice;
-    if (next < depth) a.fetch(next), b.fetch(next);
-#pragma unroll
-    for (int term = 0; term < slice; ++term) {
-      const auto four = [&](int operand, int line) {
-        return *reinterpret_cast<const float4*>(own + operand * slice * side + a.place(term, line));
-      };
-      const float4 x = four(0, row), y = four(1, col), z = four(1, col + 16);
-      const float left[] = {x.x, x.y, x.z, x.w}, right[] = {y.x, y.y, y.z, y.w, z.x, z.y, z.z, z.w};
-#pragma unroll
-      for (int i = 0; i < 32; ++i) sums[i / 8][i % 8] = fma(left[i / 8], right[i % 8], sums[i / 8][i % 8]);
-    }
-    __syncwarp();
   }
 
-  // Rows four apart swap their halves, for the banks' sake again.
+  __syncwarp();
+// Rows four apart swap their halves, for the banks' sake again.
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
     const float* four = sums[i / 2] + i % 2 * 4;
@@ -120,12 +125,16 @@ extern "C" __global__ void __launch_bounds__(256, 2) multiply(Call call) {
   if (first_col + threadIdx.x >= call.cols) return;
   float* const out =
       static_cast<float*>(call.out().address) + first_row * call.out().row_stride + first_col + threadIdx.x;
+
+#pragma unroll 1
   for (int first = threadIdx.y * 4; first < side; first += blockDim.y * 4) {
     float results[4]{}, old[4]{};
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
       if (beta != 0 && first_row + first + i < call.rows) old[i] = out[(first + i) * call.out().row_stride];
     }
+
+#pragma unroll 2
     for (int warp = 0; warp < blockDim.y; ++warp) {
 #pragma unroll
       for (int i = 0; i < 4; ++i)
