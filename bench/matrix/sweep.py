@@ -27,7 +27,7 @@ BATCH_SECONDS = 0.002
 CHECKED_SIDE = 200
 WORST_SHOWN = 40
 
-CAPTION = """Matrices: microseconds a call with fusion off, so that no work is skipped. The peer is NumPy and
+CAPTION = """Matrices: microseconds a call, each issued alone so that none is skipped. The peer is NumPy and
 SciPy on the CPU, PyTorch on the GPU; ratio is its time over anymat's. Results are checked on the peer's.
 Layout C is row-major, F column-major.""" + "".join(f"\n{device}: {sizes}" for device, sizes in SIZES.items())
 COLUMNS = [
@@ -49,9 +49,11 @@ class Library:
     upload: Callable[[Array], Any]
     download: Callable[[Any], Array]
     wait: Step
+    # Ends each timed call, while its result is still held.
+    issue: Step = peers.no_wait
 
     def namespace(self, arrays: dict[str, Array], layout: str) -> dict[str, Any]:
-        names = {"put": put, "every": slice(None), **self.modules}
+        names = {"put": put, "issue": self.issue, "every": slice(None), **self.modules}
         for name, array in arrays.items():
             by_column = array.ndim == 2 and (layout == "F") != (name == "other_layout")
             names[name] = self.upload(array.T).T if by_column else self.upload(array)
@@ -59,7 +61,7 @@ class Library:
 
     def measure(self, operation: Operation, names: dict[str, Any]) -> tuple[float, Array]:
         """Microseconds a call, and a sample of the result."""
-        step = eval(f"lambda: {getattr(operation, self.name) or operation.anymat}", names)
+        step = eval(f"lambda: ({getattr(operation, self.name) or operation.anymat}, issue())[0]", names)
         seconds = seconds_per_call(step, self.wait, BATCH_SECONDS, repeats=3)
         result = step()
         grid = tuple(slice(None, None, 1 + side // CHECKED_SIDE) for side in result.shape)
@@ -77,7 +79,9 @@ def put(target: Any, key: Any, values: Any) -> Any:
 def anymat_on(device: str) -> Library:
     modules = {"xp": am, "random": am.random.default_rng(0)}
     # Through a copy, since NumPy's view of a matrix would share its memory for good.
-    return Library("anymat", modules, lambda a: upload(a, device), lambda m: m.copy().numpy(), am.synchronize)
+    return Library(
+        "anymat", modules, lambda a: upload(a, device), lambda m: m.copy().numpy(), am.synchronize, am.flush
+    )
 
 
 def peer_on(device: str, options: Options, table: Table) -> Library | None:
@@ -131,14 +135,12 @@ def operands(rows: int, columns: int, dtype: str) -> dict[str, Array]:
 
 def measure_sweep(options: Options) -> Table:
     table = Table(CAPTION, COLUMNS)
-    am.set_fusion(False)
     for device in options.devices:
         libraries = [anymat_on(device), *filter(None, [peer_on(device, options, table)])]
         for dtype, size in itertools.product(DTYPES, SIZES[device]):
             chosen = [op for op in OPERATIONS if op.suits(dtype) and options.selects(op.name, dtype, size)]
             if chosen:
                 sweep(chosen, libraries, table, device, dtype, size)
-    am.set_fusion(True)
     print_worst(table)
     return table
 

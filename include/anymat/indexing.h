@@ -8,7 +8,7 @@
 
 // `indices` is one row or column of integers, on the CPU or on x's device; negative ones count from the
 // end. One that is out of range throws OutOfRange before anything is written, for which indices on a
-// GPU have to be waited for.
+// GPU have to be waited for, once after each write to their matrix.
 
 namespace anymat {
 

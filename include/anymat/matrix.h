@@ -84,7 +84,8 @@ class ANYMAT_API Matrix {
   Matrix reshape(std::int64_t rows, std::int64_t cols) const;
 
   /// A contiguous copy.
-  Matrix copy() const { return astype(dtype_); }
+  Matrix copy() const;
+  /// A copy without gaps, row-major or column-major as this is.
   Matrix astype(DType dtype) const;
   /// This matrix if it is on `device` already, else a copy there.
   Matrix to(Device device) const;
@@ -145,6 +146,9 @@ class Operand {
   double real_ = 0;
   std::int64_t integer_ = 0;
 };
+
+/// Issues the pending work on `device`, which on the CPU also finishes it. No result depends on it.
+ANYMAT_API void flush(Device device);
 
 /// Waits for all work on `device`.
 ANYMAT_API void synchronize(Device device);

@@ -72,6 +72,17 @@ void bind_devices(nb::module_& module) {
       },
       "device"_a = nb::none(), nb::sig("def synchronize(device: str | None = None) -> None"),
       "Waits for all work on the device, or on every device in use.");
+  module.def(
+      "flush",
+      [] {
+        guarded(Device::cpu(), 0, [] { flush(Device::cpu()); });
+        // By number: another thread may start a device while this one has let go of the GIL.
+        for (std::size_t i = 0; i < started.size(); ++i) {  // NOLINT(modernize-loop-convert)
+          const Device device = started[i];
+          guarded(device, 0, [&] { flush(device); });
+        }
+      },
+      "Starts the work that waits to be fused, without waiting for a GPU. No result depends on it.");
   module.def("thread_count", thread_count,
              "CPU threads in use: ANYMAT_THREADS, or else the cores this process may run on.");
   module.def(

@@ -134,7 +134,7 @@ void bind_reductions(nb::module_& module, MatrixClass& matrix) {
   const Reduction plain_sum = [](const Matrix& x, Axis over, const Matrix& into) {
     return sum(x, over, into);
   };
-  for (const Row& row : {Row{"sum", plain_sum, "The sum of the elements. Floats accumulate in float64."},
+  for (const Row& row : {Row{"sum", plain_sum, "The sum of the elements. Long sums accumulate in float64."},
                          {"mean", mean, "The mean of the elements."}}) {
     const auto function = [row](In a, const AxisLike& over, const DTypeLike& type, const MatrixObject& into,
                                 bool keep) {

@@ -1,6 +1,5 @@
-#include <xsimd/xsimd.hpp>
-
 #include "ica/fir.h"
+#include "runtime/cpu/batch.h"
 #include "runtime/memory.h"
 
 namespace anymat::eeg {

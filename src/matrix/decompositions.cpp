@@ -19,7 +19,7 @@ Eigen::MatrixXd fetch(std::string_view call, const Matrix& x) {
 
 Matrix send(const Eigen::MatrixXd& host, const Matrix& like) {
   const std::vector<double> columns(host.data(), host.data() + host.size());
-  return Matrix::from(columns, host.cols(), host.rows()).t().astype(real_type(like)).to(like.device());
+  return Matrix::from(columns, host.cols(), host.rows()).t().copy().astype(real_type(like)).to(like.device());
 }
 
 }  // namespace

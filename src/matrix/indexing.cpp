@@ -6,9 +6,26 @@
 #include "matrix/checks.h"
 #include "matrix/queue.h"
 #include "runtime/fail.h"
+#include "runtime/memory.h"
 
 namespace anymat {
 namespace {
+
+/// The indices are in range for any count above this.
+std::int64_t reach_of(const Matrix& indices) {
+  return max(maximum(indices, -1 - indices)).to_vector<std::int64_t>()[0];
+}
+
+/// For indices on a GPU. Minibatches are slices of one shuffle, so its whole buffer is checked, once.
+bool all_in_range(const Matrix& indices, std::int64_t count) {
+  Buffer& buffer = *indices.buffer();
+  if (!buffer.is_shared() && buffer.index_reach() < 0) {
+    flush(indices.device());
+    buffer.set_index_reach(reach_of(Matrix::wrap({buffer.data(), 1, buffer.bytes() / size_of(indices.dtype()),
+                                                  0, 1, indices.dtype(), indices.device()})));
+  }
+  return (buffer.index_reach() >= 0 && buffer.index_reach() < count) || reach_of(indices) < count;
+}
 
 /// The indices as a column of int64 on x's device, and x turned so that they name its rows.
 struct Lookup {
@@ -23,14 +40,14 @@ struct Lookup {
     }
     indices = given.reshape(given.size(), 1);
     if (indices.dtype() != DType::int64) indices = indices.astype(DType::int64);
-    if (checked && indices.size() > 0) require_in_range(call);
+    if (checked && given.size() > 0 && (given.device().is_cpu() || !all_in_range(given, source.rows())))
+      require_in_range(call);
     indices = indices.to(x.device());
   }
 
   void require_in_range(std::string_view call) const {
     const std::int64_t count = source.rows();
-    if (!indices.device().is_cpu() && max(maximum(indices, -1 - indices)).item() < static_cast<double>(count))
-      return;
+
     const Matrix host = indices.to(Device::cpu());
     const std::int64_t* values = host.host_data<std::int64_t>();
     for (std::int64_t i = 0; i < host.rows(); ++i) {

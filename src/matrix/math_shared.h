@@ -61,8 +61,8 @@ T exponential_less_1(T x) {
 }
 
 template <class T>
-T real_power(T base, T exponent) {
-  return pow(base, exponent);
+T gamma_function(T x) {
+  return tgamma(x);
 }
 #endif
 

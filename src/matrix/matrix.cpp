@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <limits>
+#include <utility>
 
 #include "matrix/checks.h"
 #include "matrix/map.h"
@@ -22,6 +23,7 @@ void transfer(const Matrix& to, const Matrix& from) {
   const std::int64_t bytes = from.size() * size_of(from.dtype());
   Queue::of(Device::cpu()).drain();
   const auto in_order = Queue::of(gpu).drain();
+  to.buffer()->note_write();
   if (up) {
     cuda::Gpu::get(gpu.index()).upload(to.address(), from.address(), bytes);
   } else {
@@ -154,8 +156,14 @@ Matrix Matrix::reshape(std::int64_t rows, std::int64_t cols) const {
   return view;
 }
 
+Matrix Matrix::copy() const {
+  Matrix copied = empty(rows_, cols_, dtype_, device_);
+  convert_into(copied, *this);
+  return copied;
+}
+
 Matrix Matrix::astype(DType dtype) const {
-  Matrix converted = empty(rows_, cols_, dtype, device_);
+  Matrix converted = empty_like(*this, rows_, cols_, dtype);
   convert_into(converted, *this);
   return converted;
 }
@@ -183,7 +191,10 @@ void Matrix::assign(const Operand& source) const {
 template <Element T>
 std::vector<T> Matrix::to_vector() const {
   Matrix host = to(Device::cpu());
-  if (!host.is_contiguous() || dtype_ != dtype_of<T>) host = host.astype(dtype_of<T>);
+  if (!host.is_contiguous() || dtype_ != dtype_of<T>) {
+    const Matrix given = std::exchange(host, empty(rows_, cols_, dtype_of<T>));
+    convert_into(host, given);
+  }
   const T* values = host.host_data<T>();
   return std::vector<T>(values, values + size());
 }

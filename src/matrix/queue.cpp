@@ -55,6 +55,7 @@ void Queue::push(const Call& call, const Touched& touched) {
   const std::lock_guard lock(mutex_);
   const bool at_once =
       !fusion().load() || any_touched([](const Matrix& x) { return x.buffer()->is_shared(); });
+  touched[0]->buffer()->note_write();
   const bool fusable = call.action.kind == Kind::map || call.action.kind == Kind::reduce;
   if (fusable && !is_small(call)) {
     if (!group_.join(call)) {
@@ -105,8 +106,10 @@ bool Queue::is_busy() {
   return !lock || !group_.empty();
 }
 
+void flush(Device device) { Queue::of(device).drain(); }
+
 void synchronize(Device device) {
-  Queue::of(device).drain();
+  flush(device);
   if (!device.is_cpu()) cuda::Gpu::get(device.index()).synchronize();
 }
 

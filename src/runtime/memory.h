@@ -36,7 +36,14 @@ class Buffer {
   void mark_shared() { shared_.store(true); }
   bool is_read_only() const { return read_only_; }
 
+  /// A bound on the size of the indices in it, or -1. Finding one waits for the GPU, so it is kept until a
+  /// write.
+  std::int64_t index_reach() const { return is_shared() ? -1 : index_reach_.load(std::memory_order_relaxed); }
+  void set_index_reach(std::int64_t reach) { index_reach_.store(reach, std::memory_order_relaxed); }
+  void note_write() { set_index_reach(-1); }
+
  private:
+  std::atomic<std::int64_t> index_reach_ = -1;
   Device device_ = Device::cpu();
   std::int64_t bytes_ = 0;
   Pool* pool_ = nullptr;

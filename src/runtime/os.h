@@ -22,6 +22,9 @@ std::optional<std::string> environment(const char* name);
 /// The cores this process may keep busy: its affinity mask, capped by a container's CPU quota.
 int usable_cores();
 
+/// The core that this thread is on just now.
+int current_core();
+
 /// Any handler may be null. `before` handlers run last registered first; the others, first registered
 /// first. Does nothing on Windows, which cannot fork.
 void on_fork(void (*before)(), void (*in_parent)(), void (*in_child)());

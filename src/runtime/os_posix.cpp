@@ -58,6 +58,8 @@ std::optional<std::string> environment(const char* name) {
   return value;
 }
 
+int current_core() { return sched_getcpu(); }
+
 int usable_cores() {
   cpu_set_t allowed;
   // The call fails on a machine with more cores than the set can hold.

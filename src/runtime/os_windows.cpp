@@ -61,6 +61,8 @@ std::optional<std::string> environment(const char* name) {
   return narrow(value);
 }
 
+int current_core() { return static_cast<int>(GetCurrentProcessorNumber()); }
+
 int usable_cores() {
   DWORD_PTR allowed = 0;
   DWORD_PTR present = 0;

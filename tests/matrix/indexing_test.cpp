@@ -36,6 +36,19 @@ TEST_P(Indexing, TakeAndPutAgreeWithALoopAndTheLastOfEqualIndicesWins) {
   });
 }
 
+TEST_P(Indexing, IndicesAreCheckedAgainAfterAWrite) {
+  const Matrix x = Matrix::full(3, 2, 1, DType::float32, GetParam()),
+               indices = Matrix::full(1, 4, 2, DType::int64, GetParam());
+  EXPECT_EQ(sum(take(x, indices, Axis::rows)).item(), 8);
+  indices.slice_cols(3, 4) += 1;
+  EXPECT_THROW(take(x, indices, Axis::rows), OutOfRange);
+  EXPECT_EQ(sum(take(x, indices.slice_cols(0, 3), Axis::rows)).item(), 6);
+  indices.assign(0);
+  take(x, indices, Axis::rows);
+  indices.assign(Matrix::full(1, 4, -4, DType::int64));
+  EXPECT_THROW(take(x, indices, Axis::rows), OutOfRange);
+}
+
 TEST_P(Indexing, AnIndexOutOfRangeWritesNothing) {
   const Matrix x = Matrix::full(3, 2, 1, DType::float32, GetParam());
   for (const std::int32_t bad : {3, -4}) {

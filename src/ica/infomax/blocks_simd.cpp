@@ -2,11 +2,11 @@
 // element is summed in one order: so the thread count changes no bit.
 
 #include <algorithm>
-#include <xsimd/xsimd.hpp>
 
 #include "ica/infomax/blocks.h"
 #include "matrix/cpu/register_tile.h"
 #include "matrix/math_shared.h"
+#include "runtime/cpu/batch.h"
 #include "runtime/cpu/simd.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/memory.h"
@@ -80,11 +80,8 @@ class Trainer {
       const std::int64_t col = panel * width, end = divide_up(share.end - panel, panels_) * height;
       for (std::int64_t row = divide_up(share.begin - panel, panels_) * height; row < end; row += height) {
         const std::int64_t count = std::min<std::int64_t>(height, rows - row);
-        cpu::multiply_tile<float, batches>(
-            count, [&](std::int64_t r) { return row_of(row + r); }, a_step, b + col, pitch_, depth,
-            [to = out + row * pitch_ + col, pitch = pitch_](auto r, auto v, Batch sum) {
-              sum.store_aligned(to + r * pitch + v * lanes);
-            });
+        cpu::multiply_tile<float, batches>(count, [&](std::int64_t r) { return row_of(row + r); }, a_step,
+                                           b + col, pitch_, depth, {out + row * pitch_ + col, pitch_});
         for (std::int64_t r = row; r < row + count; ++r) {
           cpu::unrolled<batches>([&](auto v) { finish(r, col + v * lanes); });
         }

@@ -5,12 +5,12 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
-#include <xsimd/xsimd.hpp>
+
+#include "runtime/cpu/batch.h"
 
 namespace anymat::element {
 
-using std::copysign, std::fmod, std::lgamma, std::rint, std::tgamma;
+using std::copysign, std::fmod, std::lgamma, std::pow, std::rint;
 
 template <class T>
 std::array<T, xsimd::batch<T>::size> lanes_of(xsimd::batch<T> batch) {
@@ -44,25 +44,22 @@ xsimd::batch<T> exponential_less_1(xsimd::batch<T> x) {
   return any(far) ? select(far, exponential(x), expm1(x)) : expm1(x);
 }
 
-/// xsimd's pow loses digits as the result grows. In float64 enough are left for a float32.
+/// The C library's is slow, and xsimd's loses digits: but in float64 enough are left for a float32.
 template <class T>
-xsimd::batch<T> real_power(xsimd::batch<T> base, xsimd::batch<T> exponent) {
-  const auto exact = [&] { return each([](T x, T y) { return std::pow(x, y); }, base, exponent); };
+xsimd::batch<T> gamma_function(xsimd::batch<T> x) {
+  const auto exact = [&] { return each([](T value) { return std::tgamma(value); }, x); };
   if constexpr (sizeof(T) == 8) {
     return exact();
   } else {
-    using Wide = xsimd::batch<double>;
-    const auto bases = lanes_of(base), exponents = lanes_of(exponent);
-    std::array<double, bases.size()> x, y;
-    std::array<T, bases.size()> powers;
-    for (std::size_t i = 0; i < x.size(); ++i) x[i] = bases[i], y[i] = exponents[i];
-    for (std::size_t i = 0; i < x.size(); i += Wide::size) {
-      exp(Wide::load_unaligned(&y[i]) * log(Wide::load_unaligned(&x[i]))).store_unaligned(&x[i]);
+    const auto usual = (x > T(0)) & (x < T(35));
+    auto lanes = lanes_of(select(usual, x, xsimd::batch<T>(1)));
+    std::array<double, lanes.size()> wide;
+    for (std::size_t i = 0; i < wide.size(); ++i) wide[i] = lanes[i];
+    for (std::size_t i = 0; i < wide.size(); i += xsimd::batch<double>::size) {
+      tgamma(xsimd::batch<double>::load_unaligned(&wide[i])).store_unaligned(&wide[i]);
     }
-    for (std::size_t i = 0; i < x.size(); ++i) powers[i] = static_cast<T>(x[i]);
-    constexpr T infinite = std::numeric_limits<T>::infinity();
-    const auto usual = (base > T(0)) & (base < infinite) & (fabs(exponent) < infinite);
-    const auto quick = xsimd::batch<T>::load_unaligned(powers.data());
+    for (std::size_t i = 0; i < wide.size(); ++i) lanes[i] = static_cast<T>(wide[i]);
+    const auto quick = xsimd::batch<T>::load_unaligned(lanes.data());
     return all(usual) ? quick : select(usual, quick, exact());
   }
 }

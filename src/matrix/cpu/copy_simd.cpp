@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "matrix/cpu/kernels.h"
+#include "runtime/cpu/simd.h"
 
 namespace anymat::cpu {
 namespace {
@@ -37,6 +38,7 @@ void pack_as(const Stored<From>* from, std::int64_t row_stride, std::int64_t col
       for (std::int64_t col = 0; col < cols; ++col) to[col] = cast<To>(from[col]);
     }
   } else if (row_stride == 1 && rows > 1) {
+    if constexpr (std::is_same_v<From, To>) return transpose(from, col_stride, to, cols, cols, rows);
     // A line at a time: lines a power of two apart would not stay in the cache together.
     for (std::int64_t col = 0; col < cols; ++col, from += col_stride) {
       for (std::int64_t row = 0; row < rows; ++row) to[row * cols + col] = cast<To>(from[row]);

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <xsimd/xsimd.hpp>
 
 #include "matrix/cpu/kernels.h"
 #include "matrix/random_shared.h"
+#include "runtime/cpu/batch.h"
 #include "runtime/cpu/simd.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/sizes.h"

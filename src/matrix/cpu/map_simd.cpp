@@ -176,10 +176,16 @@ void run_maps(const Fused& work) {
       }
     }
   };
-  if (all_rows * all_cols <= task_size) return run_rectangle({0, 0, all_rows, all_cols});
+  std::int64_t cost = crosswise ? 2 : 0;
+  for (const Step& step : work.steps)
+    cost += info_of(step.op).result == OpResult::real || step.op == Op::power ? 4
+            : size_of(step.type) == 8                                         ? 2
+                                                                              : 1;
+  const std::int64_t least = divide_up(task_size, cost);
+  if (all_rows * all_cols <= 2 * least) return run_rectangle({0, 0, all_rows, all_cols});
 
   // Long tasks keep threads out of one another's pages.
-  const std::int64_t size = std::clamp<std::int64_t>(all_rows * all_cols / 128, task_size / 2, 1 << 19);
+  const std::int64_t size = std::clamp<std::int64_t>(all_rows * all_cols / 128, least, 1 << 19);
   const std::int64_t task_cols =
       std::min(all_cols, round_up(crosswise ? 256 : size, std::min(cols, tile_size)));
   const std::int64_t task_rows = round_up(divide_up(size, task_cols), rows),

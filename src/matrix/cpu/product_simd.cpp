@@ -18,7 +18,7 @@ namespace {
 constexpr std::int64_t block_depth = 384, block_row_bytes = 768;
 // Where a lies the other way, this many of its rows are copied at a time.
 constexpr std::int64_t band_rows = 48;
-constexpr std::int64_t products_per_task = 1 << 19;
+constexpr std::int64_t products_per_task = 1 << 20;
 
 /// out = alpha * a * b + beta * out, for one task's rectangle and range of depth.
 template <class T>
@@ -96,15 +96,8 @@ class Blocked {
       if (step == 1) {
         for (std::int64_t d = 0; d < p_.depth; ++d)
           copy_short(to + d * width, from + d * p_.b_row, cols * sizeof(T));
-        continue;
-      }
-      std::int64_t c = 0;
-      for (; c + 4 <= cols; c += 4) {
-        for (std::int64_t d = 0; d < p_.depth; ++d)
-          unrolled<4>([&](auto i) { to[d * width + c + i] = from[(c + i) * step + d]; });
-      }
-      for (; c < cols; ++c) {
-        for (std::int64_t d = 0; d < p_.depth; ++d) to[d * width + c] = from[c * step + d];
+      } else {
+        transpose(from, step, to, width, cols, p_.depth);
       }
     }
   }
@@ -131,23 +124,9 @@ class Blocked {
           std::fill_n(whole, height * width, T(0));
           for (std::int64_t r = 0; r < rows; ++r) copy_short(whole + r * width, out + r * p_.out_row, bytes);
         }
-        T* const to = edge ? whole : out;
-        const std::int64_t pitch = edge ? width : p_.out_row;
-        const auto run_tile = [&](const auto& result_of) {
-          multiply_tile<T, batches>(
-              rows, [&](std::int64_t r) { return a + (row + r) * a_row; }, a_step, panels_ + col * p_.depth,
-              width, p_.depth,
-              [&](auto r, auto v, Batch sum) {
-                result_of(sum * alpha, to + r * pitch + v * Batch::size)
-                    .store_unaligned(to + r * pitch + v * Batch::size);
-              });
-        };
-        if (beta == 0) {
-          run_tile([](Batch sum, const T*) { return sum; });
-        } else {
-          run_tile(
-              [&](Batch sum, const T* old) { return fma(Batch::load_unaligned(old), Batch(beta), sum); });
-        }
+        multiply_tile<T, batches>(rows, [&](std::int64_t r) { return a + (row + r) * a_row; }, a_step,
+                                  panels_ + col * p_.depth, width, p_.depth,
+                                  {edge ? whole : out, edge ? width : p_.out_row, alpha, beta});
         for (std::int64_t r = 0; edge && r < rows; ++r)
           copy_short(out + r * p_.out_row, whole + r * width, bytes);
       }
@@ -241,7 +220,7 @@ void multiply(Call call) {
       std::clamp<std::int64_t>(depth / (of_row && b.row_stride == 1 ? 16384 : 1024), 1,
                                std::clamp<std::int64_t>((1 << 20) / size, 1, of_row ? 4096 : 32));
   const std::int64_t wanted = divide_up(
-      std::clamp<std::int64_t>(size * depth * (of_row ? 8 : 1) / products_per_task, 1, 4 * thread_count()),
+      std::clamp<std::int64_t>(size * depth * (of_row ? 8 : 1) / products_per_task, 1, 2 * thread_count()),
       parts);
   const std::int64_t task_cols = of_row ? std::clamp<std::int64_t>(round_up(cols / wanted, 16), 16, 4096)
                                         : block_row_bytes / std::int64_t{sizeof(T)};

@@ -88,7 +88,8 @@ class Reduce {
       if (parts == 1) return finish_reduction<R>(call_, result, partial.value, partial.extra);
       partials[part * results + result] = partial;
     };
-    const std::int64_t tasks = std::min(pieces, divide_up(work_.rows * work_.cols, task_size));
+    const std::int64_t tasks = std::clamp<std::int64_t>(
+        work_.rows * work_.cols * (1 + std::ssize(work_.steps)) / task_size, 1, pieces);
     parallel_for(tasks, [&](std::int64_t task) {
       for (std::int64_t index = pieces * task / tasks; index < pieces * (task + 1) / tasks; ++index)
         piece(index, give);

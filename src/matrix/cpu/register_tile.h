@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <xsimd/xsimd.hpp>
 
+#include "runtime/cpu/batch.h"
 #include "runtime/cpu/simd.h"
 
 namespace anymat::cpu {
@@ -14,11 +14,20 @@ namespace anymat::cpu {
 template <int batches>
 constexpr int tile_height = std::min(12, accumulator_registers / batches);
 
-/// Calls finish(r, v, sum) with the sum over d of a[r][d * a_step] * (batch v of the row at b + d * b_step).
-template <class T, int rows, int batches, class Finish>
-ANYMAT_FLATTEN static void multiply_exact_tile(const T* const* a, std::int64_t a_step, const T* b,
-                                               std::int64_t b_step, std::int64_t depth,
-                                               const Finish& finish) {
+/// Where a tile's sums go: out = alpha * sum + beta * out. With beta 0, out is not read.
+template <class T>
+struct TileOutput {
+  T* out;
+  std::int64_t pitch;
+  T alpha = 1, beta = 0;
+};
+
+/// Sums a[r][d * a_step] * (the row at b + d * b_step) over d. Not inlined, as it needs every register.
+template <class T, int rows, int batches>
+ANYMAT_FLATTEN ANYMAT_NOINLINE static void multiply_exact_tile(const T* const* a, std::int64_t a_step,
+                                                               const T* b, std::int64_t b_step,
+                                                               std::int64_t depth,
+                                                               const TileOutput<T>& output) {
   using Batch = xsimd::batch<T>;
   Batch sums[rows][batches];
   const T* row[rows];
@@ -34,21 +43,31 @@ ANYMAT_FLATTEN static void multiply_exact_tile(const T* const* a, std::int64_t a
       unrolled<batches>([&](auto v) { sums[r][v] = fma(left, right[v], sums[r][v]); });
     });
   }
-  unrolled<rows>([&](auto r) { unrolled<batches>([&](auto v) { finish(r, v, sums[r][v]); }); });
+  const TileOutput<T> to = output;
+  const auto store = [&](const auto& result_of) {
+    unrolled<rows>([&](auto r) {
+      unrolled<batches>([&](auto v) {
+        T* at = to.out + r * to.pitch + v * Batch::size;
+        result_of(sums[r][v] * to.alpha, at).store_unaligned(at);
+      });
+    });
+  };
+  if (to.beta == 0) return store([](Batch sum, const T*) { return sum; });
+  store([&](Batch sum, const T* old) { return fma(Batch::load_unaligned(old), Batch(to.beta), sum); });
 }
 
-/// The same for `count` rows, up to tile_height, that start at row_of(r). It may finish a few rows more.
-template <class T, int batches, class RowOf, class Finish>
+/// The same for `count` rows, up to tile_height, that start at row_of(r). It may write a few rows more.
+template <class T, int batches, class RowOf>
 static void multiply_tile(std::int64_t count, const RowOf& row_of, std::int64_t a_step, const T* b,
-                          std::int64_t b_step, std::int64_t depth, const Finish& finish) {
+                          std::int64_t b_step, std::int64_t depth, const TileOutput<T>& output) {
   constexpr int height = tile_height<batches>;
   const T* a[height];
   unrolled<height>([&](auto r) { a[r] = row_of(std::min<std::int64_t>(r, count - 1)); });
   if (count > height * 2 / 3)
-    return multiply_exact_tile<T, height, batches>(a, a_step, b, b_step, depth, finish);
+    return multiply_exact_tile<T, height, batches>(a, a_step, b, b_step, depth, output);
   if (count > height / 3)
-    return multiply_exact_tile<T, height * 2 / 3, batches>(a, a_step, b, b_step, depth, finish);
-  multiply_exact_tile<T, height / 3, batches>(a, a_step, b, b_step, depth, finish);
+    return multiply_exact_tile<T, height * 2 / 3, batches>(a, a_step, b, b_step, depth, output);
+  multiply_exact_tile<T, height / 3, batches>(a, a_step, b, b_step, depth, output);
 }
 
 /// Calls `body.operator()<batches>()` for the tile width that pads `cols` least, and of those loads least.

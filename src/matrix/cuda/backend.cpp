@@ -97,7 +97,8 @@ class CudaBackend final : public Backend {
       case Kind::product:
         return multiply(call);
       case Kind::draw:
-        return launch("draw", call, call.cols);
+        // Few enough threads that each spreads the setting up of its keys over several draws.
+        return launch("draw", call, std::min<std::int64_t>(call.cols, 1 << 21));
       case Kind::take:
         return launch("take", call, call.cols);
       case Kind::put:

@@ -1,6 +1,6 @@
-// A group of maps, and perhaps a reduction, as one kernel. The prelude sets VIEWS, and STEPS: statements
-// that load, compute and store through `at`. With a reduction they return what it reads, and it also sets
-// REDUCER and OVER.
+// A group of maps, and perhaps a reduction, as one kernel. The prelude sets VIEWS; LOADS and STEPS, the
+// statements that load, and compute and store, through `at`; and IN_FLIGHT, how many quads a thread loads
+// at once. With a reduction the steps return what it reads, and it also sets REDUCER and OVER.
 
 #include "matrix/cuda/block_merge.cuh"
 #include "matrix/cuda/fused_shared.h"
@@ -76,32 +76,62 @@ struct Cursor {
   }
 };
 
+/// Starts the loads, and returns the rest of the work.
 template <bool whole>
-auto run_steps(const Cursor<whole> at) {
-  STEPS
+auto start_steps(const Cursor<whole> at) {
+  LOADS
+  return [=] { STEPS };
 }
 
 /// This thread's first row and column.
 struct Start {
   explicit Start(const Arguments& arguments)
-      : block_x(blockIdx.x % arguments.across),
-        block_y(blockIdx.x / arguments.across),
+      : block_y(arguments.down == 1 ? 0 : blockIdx.x / arguments.across),
+        block_x(blockIdx.x - block_y * arguments.across),
         row(Int64{block_y} * blockDim.y + threadIdx.y),
         col(Int64{block_x} * blockDim.x * 4 + threadIdx.x * (arguments.spacing == 1 ? 4 : 1)) {}
 
-  unsigned block_x, block_y;
+  unsigned block_y, block_x;
   Int64 row, col;
 };
 
-template <class Body>
-void for_each_quad(const Arguments& arguments, const Start& start, const Body& body) {
-  for (Int64 row = start.row; row < arguments.rows; row += Int64{arguments.down} * blockDim.y) {
-    const Int64 step = Int64{arguments.across} * blockDim.x * 4;
+/// Calls finish(cursor, rest of its work) for `count` quads, once all their loads have been started.
+template <int count, class CursorAt, class Finish, class... Started>
+void run_together(const CursorAt& cursor_at, const Finish& finish, const Started&... started) {
+  if constexpr (sizeof...(started) < count) {
+    run_together<count>(cursor_at, finish, started..., start_steps(cursor_at(sizeof...(started))));
+  } else {
+    int i = 0;
+    (finish(cursor_at(i++), started), ...);
+  }
+}
+
+template <class Finish>
+void for_each_quad(const Arguments& arguments, const Start& start, const Finish& finish) {
+  const Int64 down = Int64{arguments.down} * blockDim.y, across = Int64{arguments.across} * blockDim.x * 4;
+  Int64 row = start.row;
+  if (IN_FLIGHT > 1 && arguments.aligned && start.col + 4 <= arguments.cols &&
+      start.col + across >= arguments.cols) {
+    for (; row + (IN_FLIGHT - 1) * down < arguments.rows; row += IN_FLIGHT * down) {
+      run_together<IN_FLIGHT>([&](int i) { return Cursor<true>{arguments, row + i * down, start.col}; },
+                              finish);
+    }
+  }
+  for (; row < arguments.rows; row += down) {
     Int64 col = start.col;
     if (arguments.aligned) {
-      for (; col + 4 <= arguments.cols; col += step) body(Cursor<true>{arguments, row, col});
+      for (; IN_FLIGHT > 1 && col + (IN_FLIGHT - 1) * across + 4 <= arguments.cols;
+           col += IN_FLIGHT * across) {
+        run_together<IN_FLIGHT>([&](int i) { return Cursor<true>{arguments, row, col + i * across}; },
+                                finish);
+      }
+#pragma unroll 1
+      for (; col + 4 <= arguments.cols; col += across)
+        run_together<1>([&](int) { return Cursor<true>{arguments, row, col}; }, finish);
     }
-    for (; col < arguments.cols; col += step) body(Cursor<false>{arguments, row, col});
+#pragma unroll 1
+    for (; col < arguments.cols; col += across)
+      run_together<1>([&](int) { return Cursor<false>{arguments, row, col}; }, finish);
   }
 }
 
@@ -109,7 +139,7 @@ void for_each_quad(const Arguments& arguments, const Start& start, const Body& b
 extern "C" __global__ void __launch_bounds__(fused_block_size) run_fused(const Arguments arguments) {
   const Start start(arguments);
   wait_for_turn();
-  for_each_quad(arguments, start, [](auto at) { run_steps(at); });
+  for_each_quad(arguments, start, [](auto, const auto& rest) { rest(); });
 }
 #else
 using R = REDUCER;
@@ -150,22 +180,7 @@ extern "C" __global__ void __launch_bounds__(fused_block_size) run_fused(const A
   const Start start(arguments);
   Partial<R> own[own_count];
   wait_for_turn();
-  const auto add = [&](auto at) { add_quad(own, at, run_steps(at)); };
-  if (over == Over::each_col && arguments.aligned && start.col + 4 <= arguments.cols) {
-    // The same walk, in a form whose loads can be in flight together.
-    const Int64 step = Int64{arguments.down} * blockDim.y;
-    Int64 row = start.row;
-    for (; row + 3 * step < arguments.rows; row += 4 * step) {
-      const auto at = [&](int i) { return Cursor<true>{arguments, row + i * step, start.col}; };
-      const decltype(run_steps(at(0))) quads[] = {run_steps(at(0)), run_steps(at(1)), run_steps(at(2)),
-                                                  run_steps(at(3))};
-#pragma unroll
-      for (int i = 0; i < 4; ++i) add_quad(own, at(i), quads[i]);
-    }
-    for (; row < arguments.rows; row += step) add(Cursor<true>{arguments, row, start.col});
-  } else {
-    for_each_quad(arguments, start, add);
-  }
+  for_each_quad(arguments, start, [&](auto at, const auto& rest) { add_quad(own, at, rest()); });
 
   constexpr bool by_row = over == Over::each_row, by_col = over == Over::each_col;
   const int lanes = by_row ? blockDim.x : by_col ? blockDim.y : fused_block_size;

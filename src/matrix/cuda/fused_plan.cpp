@@ -19,6 +19,12 @@ std::int64_t power_of_two_over(std::int64_t count, std::int64_t most) {
   return static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(std::min(count, most))));
 }
 
+/// Enough loads to keep memory busy, but not so much code that it is slow to compile and to fetch.
+int quads_in_flight(const Fused& work) {
+  if (work.steps.size() > 3 || work.views.size() > 5) return 1;
+  return work.reduction != nullptr && work.views.size() <= 3 ? 4 : 2;
+}
+
 /// How many threads of a block lie along a row.
 std::int64_t block_width(const Fused& work, std::int64_t rows, std::int64_t quads) {
   if (work.reduction == nullptr) {
@@ -93,7 +99,8 @@ KernelSource source_of(const Fused& work) {
                            static_cast<int>(action.over));
   }
   return {"matrix/cuda/fused.cu", "run_fused",
-          format_text("{}#define STEPS {}{}{}\n", prelude, loads, steps, stores)};
+          format_text("{}#define IN_FLIGHT {}\n#define LOADS {}\n#define STEPS {}{}\n", prelude,
+                      quads_in_flight(work), loads, steps, stores)};
 }
 
 FusedLaunch plan_launch(const Fused& work) {
@@ -103,6 +110,11 @@ FusedLaunch plan_launch(const Fused& work) {
                      height = fused_block_size / width;
   std::int64_t across = std::min<std::int64_t>(divide_up(quads, width), 1 << 20),
                down = std::min(divide_up(rows, height), (1 << 30) / across);
+
+  if (work.reduction == nullptr && across * down >= 4 * most_counters) {
+    std::int64_t& longer = across > 2 * down ? across : down;
+    longer = divide_up(longer, quads_in_flight(work));
+  }
 
   FusedLaunch launch{};
   if (work.reduction != nullptr) {

@@ -70,20 +70,23 @@ class Operand {
   float4 held_[4];
 };
 
-inline void add_slice(float (&sums)[4][8], const float* shared, int row, int col) {
+/// Each half of the warp takes every other term.
+inline void add_slice(float (&sums)[8][8], const float* shared, int row, int col) {
 #pragma unroll
-  for (int term = 0; term < slice; ++term) {
+  for (int term = 0; term < slice; term += 2) {
     const auto four = [&](int operand, int line) {
-      return *reinterpret_cast<const float4*>(shared + operand * slice * side + place(term, line));
+      return *reinterpret_cast<const float4*>(shared + (operand * slice + threadIdx.x / 16) * side +
+                                              place(term, line));
     };
-    const float4 x = four(0, row), y = four(1, col), z = four(1, col + 16);
-    const float left[] = {x.x, x.y, x.z, x.w}, right[] = {y.x, y.y, y.z, y.w, z.x, z.y, z.z, z.w};
+    const float4 w = four(0, row), x = four(0, row + 16), y = four(1, col), z = four(1, col + 16);
+    const float left[] = {w.x, w.y, w.z, w.w, x.x, x.y, x.z, x.w},
+                right[] = {y.x, y.y, y.z, y.w, z.x, z.y, z.z, z.w};
 #pragma unroll
-    for (int i = 0; i < 32; ++i) sums[i / 8][i % 8] = fma(left[i / 8], right[i % 8], sums[i / 8][i % 8]);
+    for (int i = 0; i < 64; ++i) sums[i / 8][i % 8] = fma(left[i / 8], right[i % 8], sums[i / 8][i % 8]);
   }
 }
 
-extern "C" __global__ void __launch_bounds__(256, 2) multiply(Call call) {
+extern "C" __global__ void __launch_bounds__(256) multiply(Call call) {
   extern __shared__ float4 memory[];
   float* const all = reinterpret_cast<float*>(memory);
   float* const own = all + threadIdx.y * side * side;
@@ -92,11 +95,11 @@ extern "C" __global__ void __launch_bounds__(256, 2) multiply(Call call) {
                            first_row, call.rows, depth);
   Operand<B_ALONG_DEPTH> b(call.b().address, B_ALONG_DEPTH ? call.b().col_stride : call.b().row_stride,
                            first_col, call.cols, depth);
-  // A lane has four rows, and two fours of columns. Shared memory serves 16-byte loads twice as fast when
+  // A lane has two fours of rows, and of columns. Shared memory serves 16-byte loads twice as fast when
   // lanes 1 or 2 apart ask for the same: so the first have their rows in common, the second their columns.
-  const int row = (threadIdx.x / 2 % 2 + threadIdx.x / 8 * 2) * 4,
+  const int row = (threadIdx.x / 2 % 2 + threadIdx.x / 8 % 2 * 2) * 4,
             col = (threadIdx.x % 2 + threadIdx.x / 4 % 2 * 2) * 4;
-  float sums[4][8]{};
+  float sums[8][8]{};
   wait_for_turn();
 
   // One copy of each piece of code: a kernel this brief spends much of its time fetching instructions.
@@ -116,9 +119,17 @@ extern "C" __global__ void __launch_bounds__(256, 2) multiply(Call call) {
 // Rows four apart swap their halves, for the banks' sake again.
 #pragma unroll
   for (int i = 0; i < 8; ++i) {
-    const float* four = sums[i / 2] + i % 2 * 4;
-    *reinterpret_cast<float4*>(own + (row + i / 2) * side + ((col + i % 2 * 16) ^ (row / 4 % 2 * 16))) = {
-        four[0], four[1], four[2], four[3]};
+    // The halves of the warp add up: the first takes the upper rows, the second the lower.
+    float four[4];
+#pragma unroll
+    for (int j = 0; j < 4; ++j) {
+      const float upper = sums[i / 2][i % 2 * 4 + j], lower = sums[i / 2 + 4][i % 2 * 4 + j];
+      four[j] =
+          (threadIdx.x < 16 ? upper : lower) + __shfl_xor_sync(~0U, threadIdx.x < 16 ? lower : upper, 16);
+    }
+    *reinterpret_cast<float4*>(own + (threadIdx.x / 16 * 16 + row + i / 2) * side +
+                               ((col + i % 2 * 16) ^ (row / 4 % 2 * 16))) = {four[0], four[1], four[2],
+                                                                             four[3]};
   }
   __syncthreads();
   const auto alpha = static_cast<float>(call.alpha), beta = static_cast<float>(call.beta);

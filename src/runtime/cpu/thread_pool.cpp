@@ -1,6 +1,7 @@
 #include "runtime/cpu/thread_pool.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <chrono>
 #include <condition_variable>
@@ -26,23 +27,33 @@ namespace {
 
 constexpr int most_threads = 1024;
 // Waking a sleeping thread costs tens of microseconds, so a thread that waits stays up this long.
-constexpr auto stay_awake = std::chrono::microseconds(100);
+constexpr auto stay_awake = std::chrono::microseconds(200);
 
 using Clock = std::chrono::steady_clock;
 
-/// Whether done() came true within `limit`. It keeps its core: on a crowded machine, one yield can cost
-/// a whole time slice.
+/// Where each thread of the pool was last seen; the caller's is first.
+std::array<std::atomic<int>, most_threads> cores{};
+
+int note_core(int rank) {
+  const int core = os::current_core();
+  if (cores[rank].load() != core) cores[rank].store(core);
+  return core;
+}
+
+/// Whether done() came true in a short while. The system often wakes a thread on its waker's core, and
+/// then that has to be given up. But only then: given to another program, it is gone for a time slice.
 template <class Done>
-bool spin_for(Clock::duration limit, const Done& done) {
+bool spin_for(int rank, int count, const Done& done) {
   std::optional<Clock::time_point> deadline;
   for (int spins = 1; !done(); ++spins) {
 #ifdef ANYMAT_X86
     _mm_pause();
 #endif
-    if (spins % 64 != 0) continue;
+    if (spins % 32 != 0) continue;
+    if (std::count(cores.begin(), cores.begin() + count, note_core(rank)) > 1) std::this_thread::yield();
     const auto now = Clock::now();
-    if (!deadline) deadline = now + limit;
-    if (now > *deadline) return false;
+    if (!deadline) deadline = now + stay_awake;
+    if (now > *deadline) return done();
   }
   return true;
 }
@@ -50,10 +61,10 @@ bool spin_for(Clock::duration limit, const Done& done) {
 /// Lets threads wait for a change of an atomic: awake for a while, then asleep.
 class Signal {
  public:
-  /// Returns the time slept.
+  /// For thread `rank` of `count`. Returns the time slept.
   template <class Done>
-  Clock::duration wait(const Done& done) {
-    if (spin_for(stay_awake, done)) return {};
+  Clock::duration wait(int rank, int count, const Done& done) {
+    if (spin_for(rank, count, done)) return {};
     const auto start = Clock::now();
     std::unique_lock lock(mutex_);
     ++sleepers_;
@@ -82,8 +93,9 @@ class Worker {
     std::thread([this, rank] { serve(rank); }).detach();
   }
 
-  void offer(const cpu::Callback<int>& job) {
+  void offer(const cpu::Callback<int>& job, int crew_size) {
     job_ = &job;
+    crew_size_ = crew_size;
     state_.store(State::offered);
     offered_.notify();
   }
@@ -92,7 +104,7 @@ class Worker {
   void withdraw() {
     State expected = State::offered;
     if (!state_.compare_exchange_strong(expected, State::idle)) {
-      finished_.wait([&] { return state_.load() == State::idle; });
+      finished_.wait(0, crew_size_, [&] { return state_.load() == State::idle; });
     }
   }
 
@@ -100,10 +112,12 @@ class Worker {
   enum class State : std::uint8_t { idle, offered, working };
 
   [[noreturn]] void serve(int rank) {
-    for (;;) {
-      offered_.wait([&] { return state_.load() == State::offered; });
+    for (int crew_size = rank + 1;;) {
+      offered_.wait(rank, crew_size, [&] { return state_.load() == State::offered; });
       State expected = State::offered;
       if (state_.compare_exchange_strong(expected, State::working)) {
+        crew_size = crew_size_;
+        note_core(rank);
         (*job_)(rank);
         state_.store(State::idle);
         finished_.notify();
@@ -114,6 +128,7 @@ class Worker {
   alignas(64) std::atomic<State> state_ = State::idle;
 
   const cpu::Callback<int>* job_ = nullptr;
+  int crew_size_ = 0;
   Signal offered_, finished_;
 };
 
@@ -159,7 +174,8 @@ class Crew {
 
   /// Workers that have not started when the caller's own share ends are left out.
   void run(cpu::Callback<int> job) {
-    for (int rank = 1; rank < size_; ++rank) pool_->workers[rank - 1].offer(job);
+    if (size_ > 1) note_core(0);
+    for (int rank = 1; rank < size_; ++rank) pool_->workers[rank - 1].offer(job, size_);
     job(0);
     for (int rank = 1; rank < size_; ++rank) pool_->workers[rank - 1].withdraw();
   }
@@ -168,6 +184,12 @@ class Crew {
   Pool* pool_ = nullptr;
   int size_ = 1;
 };
+
+/// The next task of each thread's stretch. Only the crew that has the pool uses them.
+struct alignas(64) Stretch {
+  std::atomic<std::int64_t> next;
+};
+std::array<Stretch, most_threads> stretches;
 
 std::atomic<int> chosen_threads = 0;
 
@@ -203,12 +225,21 @@ void cpu::parallel_for(std::int64_t count, Callback<std::int64_t> task) {
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
   }
-  std::atomic<std::int64_t> next = 0;
+  // Each thread starts on a stretch of its own, and so finds in its cache what it left there last time.
+  const int size = crew.size();
+  for (int rank = 0; rank < size; ++rank)
+    stretches[rank].next.store(count * rank / size, std::memory_order_relaxed);
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
-  crew.run([&](int) {
+  crew.run([&](int rank) {
     try {
-      for (std::int64_t index = next++; index < count && !failed; index = next++) task(index);
+      for (int turn = 0; turn < size; ++turn) {
+        const int owner = (rank + turn) % size;
+        std::atomic<std::int64_t>& next = stretches[owner].next;
+        for (const std::int64_t end = count * (owner + 1) / size; next.load() < end && !failed;) {
+          if (const std::int64_t index = next++; index < end) task(index);
+        }
+      }
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
@@ -226,7 +257,8 @@ void cpu::Teammate::barrier() {
   if (size_ == 1) return;
   awaited_ += size_;
   if (++meeting_->arrivals == awaited_) return meeting_->signal.notify();
-  const auto slept = meeting_->signal.wait([&] { return meeting_->arrivals.load() >= awaited_; });
+  const auto slept =
+      meeting_->signal.wait(rank_, size_, [&] { return meeting_->arrivals.load() >= awaited_; });
   // The first wait may be for a worker that is waking.
   if (slept.count() > 0 && awaited_ > size_) meeting_->slept += slept.count();
 }

@@ -1,0 +1,34 @@
+#pragma once
+
+// Include xsimd through this header.
+
+#include <xsimd/config/xsimd_config.hpp>
+
+// Version 8 has no fused multiply-add for AVX-512, which would halve the speed of every product. Declared
+// first, these also serve its own exp, log and the rest.
+#if XSIMD_VERSION_MAJOR < 9 && defined(__AVX512F__)
+#include <xsimd/types/xsimd_all_registers.hpp>
+
+namespace xsimd {
+
+template <class T, class A>
+class batch;  // NOLINT(readability-identifier-naming)
+
+namespace kernel {
+
+#define ANYMAT_FUSED(name, T, intrinsic)                                                               \
+  template <class A>                                                                                   \
+  batch<T, A> name(const batch<T, A>& x, const batch<T, A>& y, const batch<T, A>& z, const avx512f&) { \
+    return intrinsic(x, y, z);                                                                         \
+  }
+ANYMAT_FUSED(fma, float, _mm512_fmadd_ps)
+ANYMAT_FUSED(fma, double, _mm512_fmadd_pd)
+ANYMAT_FUSED(fnma, float, _mm512_fnmadd_ps)
+ANYMAT_FUSED(fnma, double, _mm512_fnmadd_pd)
+#undef ANYMAT_FUSED
+
+}  // namespace kernel
+}  // namespace xsimd
+#endif
+
+#include <xsimd/xsimd.hpp>
