@@ -17,6 +17,11 @@ def median_seconds(step: Step, repeats: int = 5) -> float:
     return statistics.median(times[1:])
 
 
+def let_threads_rest() -> None:
+    """OpenBLAS's threads spin for a tenth of a second after a call, on the cores of whoever is timed next."""
+    time.sleep(0.2)
+
+
 def seconds_per_call(step: Step, wait: Step, batch_seconds: float, repeats: int = 5) -> float:
     """For a `step` that may return before its work is done. It is called in batches that end with `wait`."""
 

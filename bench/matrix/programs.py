@@ -11,7 +11,7 @@ from bench.matrix import anymat_programs, cudamat_peers, cudamat_programs
 from bench.matrix.workload import LEVEL, Array, Program, checked_error, normal
 from bench.options import Options
 from bench.table import Cell, Column, Table
-from bench.timing import Step, seconds_per_call
+from bench.timing import Step, let_threads_rest, seconds_per_call
 
 BATCH_SECONDS = 0.03
 GROUPS = {
@@ -84,6 +84,7 @@ def program_row(case: Case, device: str, reference: Array, options: Options, tab
         with table.attempt(f"{case.name}, {name} on {device}", Exception):
             program = make()
             errors.append(checked_error(program.first_result(), reference))
+            let_threads_rest()
             times[name] = 1e6 * seconds_per_call(program.step, wait, BATCH_SECONDS)
             if name == "eager" and device == "cuda":
                 from bench.torch_steps import graphed

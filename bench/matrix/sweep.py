@@ -14,7 +14,7 @@ from bench.matrix.operations import OPERATIONS, Operation
 from bench.matrix.workload import LEVEL, TOLERANCE, Array, checked_error, normal
 from bench.options import Options
 from bench.table import Cell, Column, Table
-from bench.timing import Step, seconds_per_call
+from bench.timing import Step, let_threads_rest, seconds_per_call
 
 SIZES = {
     "cpu": {"tiny": (11, 256), "cached": (200, 300), "large": (3000, 2000)},
@@ -150,9 +150,17 @@ def sweep(chosen: list[Operation], libraries: list[Library], table: Table, *wher
     arrays = operands(*SIZES[device][size], dtype)
     for layout in LAYOUTS:
         namespaces = [(library, library.namespace(arrays, layout)) for library in libraries]
-        for operation in chosen:
+        measured: dict[str, list[tuple[float, Array]]] = {operation.name: [] for operation in chosen}
+        for library, names in namespaces:
+            let_threads_rest()
+            for operation in chosen:
+                with table.attempt(" ".join([operation.name, library.name, *where, layout]), Exception):
+                    measured[operation.name].append(library.measure(operation, names))
+        for operation in (
+            operation for operation in chosen if len(measured[operation.name]) == len(libraries)
+        ):
             with table.attempt(" ".join([operation.name, *where, layout]), Exception):
-                (time, result), *peer = (library.measure(operation, names) for library, names in namespaces)
+                (time, result), *peer = measured[operation.name]
                 row: dict[str, Cell] = {"device": device, "dtype": dtype, "size": size, "layout": layout}
                 for peer_time, reference in peer:
                     # A tiny sample's mean and deviation are only within a few hundredths of the true ones.

@@ -80,7 +80,7 @@ ANYMAT_FUNCTOR(multiply, (T a, T b), a * b);
 ANYMAT_FUNCTOR(divide, (T a, T b), a / b);
 ANYMAT_FUNCTOR(floor_divide, (T a, T b), each([](auto x, auto y) { return divide_down(x, y).quotient; }, a, b));
 ANYMAT_FUNCTOR(remainder, (T a, T b), each([](auto x, auto y) { return divide_down(x, y).remainder; }, a, b));
-ANYMAT_SPLIT(power, (T a, T b), each([](auto x, auto y) { return pow(x, y); }, a, b), integer_power(a, b));
+ANYMAT_SPLIT(power, (T a, T b), real_power(a, b), integer_power(a, b));
 ANYMAT_FUNCTOR(maximum, (T a, T b), select(a == a, select(a > b, a, b), a));
 ANYMAT_FUNCTOR(minimum, (T a, T b), select(a == a, select(a < b, a, b), a));
 ANYMAT_FUNCTOR(fmax, (T a, T b), select(a == a, select(b > a, b, a), b));

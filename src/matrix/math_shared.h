@@ -64,6 +64,11 @@ template <class T>
 T gamma_function(T x) {
   return tgamma(x);
 }
+
+template <class T>
+T real_power(T base, T exponent) {
+  return pow(base, exponent);
+}
 #endif
 
 /// c0 + c1 x + c2 x^2 + ...

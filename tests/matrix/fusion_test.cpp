@@ -27,14 +27,17 @@ auto pick_place(std::int64_t rows, std::int64_t cols) {
 Statement pick_statement(std::int64_t rows, std::int64_t cols) {
   const auto out = pick_place(rows, cols), a = pick_place(rows, cols);
   const auto b = pick_place(pick(0, 4) == 0 ? 1 : rows, pick(0, 4) == 0 ? 1 : cols);
-  const auto column = pick_place(rows, 1), row = pick_place(1, cols), square = pick_place(cols, cols);
+  const auto column = pick_place(rows, 1), row = pick_place(1, cols),
+             square = pick_place(std::min(rows, cols), std::min(rows, cols));
   switch (pick(0, 8)) {
     case 0:
       return [=](const auto& m) { sum(a(m) * b(m), Axis::cols, column(m), 0.1, 0.5); };
     case 1:
       return [=](const auto& m) { mean(out(m) += 0.25, Axis::rows, row(m)); };
     case 2:
-      return [=](const auto& m) { matmul(a(m), square(m), out(m), 0.05); };
+      return [=](const auto& m) {
+        rows < cols ? matmul(square(m), a(m), out(m), 0.05) : matmul(a(m), square(m), out(m), 0.05);
+      };
     case 3:
       return [=](const auto& m) { out(m).assign(where(a(m) > b(m), a(m), -0.5)); };
     case 4:
@@ -47,8 +50,8 @@ Statement pick_statement(std::int64_t rows, std::int64_t cols) {
 TEST_P(Fusion, ChangesNoBitOfRandomProgramsOverAliasedViews) {
   check_property(GetParam().is_cpu() ? 150 : 40, [&] {
     const bool large = pick(0, 3) == 0;
-    const std::int64_t rows = large ? pick(100, 400) : pick(2, 300),
-                       cols = large ? pick(90, 130) : pick(2, 12);
+    std::int64_t rows = large ? pick(100, 400) : pick(2, 300), cols = large ? pick(90, 130) : pick(2, 12);
+    if (pick(0, 2) == 0) std::swap(rows, cols);
     std::vector<Statement> program(pick(1, large ? 6 : 60));
     for (Statement& statement : program) statement = pick_statement(rows, cols);
     const DType last = pick_dtype();

@@ -4,6 +4,7 @@
 
 #include <thread>
 
+#include "runtime/cpu/team_sizer.h"
 #include "support/devices.h"
 
 namespace anymat::cpu {
@@ -48,10 +49,24 @@ TEST(ThreadPool, ATeamPassesEachBarrierTogether) {
     for (int round = 1; round <= 300; ++round) {
       rounds.at(self.rank()) = round;
       self.barrier();
-      EXPECT_THAT(std::vector(rounds.begin(), rounds.begin() + self.size()), testing::Each(round));
+      EXPECT_THAT(rounds, testing::Each(round));
       self.barrier();
     }
   });
+}
+
+TEST(TeamSizer, SpendsItsTimeOnTheFastestSizeAndFollowsAChange) {
+  TeamSizer sizer(12);
+  for (const int best : {6, 1, 12}) {
+    double total = 0, ideal = 0;
+    for (int slice = 0; slice < 20'000; ++slice) {
+      const int size = sizer.next();
+      const double seconds = size == best ? 1 : size > best ? 20 : 2.0 * best / size;
+      sizer.record(size, 1, seconds);
+      total += seconds, ideal += 1;
+    }
+    EXPECT_LT(total, 1.2 * ideal) << best;
+  }
 }
 
 TEST(ThreadPool, WorksInAForkedChild) {
@@ -59,8 +74,7 @@ TEST(ThreadPool, WorksInAForkedChild) {
   const Matrix pending = Matrix::full(2, 2, static_cast<double>(nested_count()), DType::float32);
   const auto child = [&] {
     std::atomic<int> members = 0;
-    // On a new thread, whose teams have not been cut down.
-    std::thread([&] { run_team(3, [&](Teammate&) { ++members; }); }).join();
+    run_team(3, [&](Teammate&) { ++members; });
     std::_Exit(members == 3 && sum(pending).item() == 4000 ? 0 : 1);
   };
   EXPECT_EXIT(child(), testing::ExitedWithCode(0), "");

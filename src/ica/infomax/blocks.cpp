@@ -1,11 +1,16 @@
 #include "ica/infomax/blocks.h"
 
+#include <array>
+#include <chrono>
+#include <utility>
+
 #include "anymat/indexing.h"
 #include "anymat/linalg.h"
 #include "anymat/ops.h"
 #include "anymat/reductions.h"
 #include "ica/infomax/blocks_cuda.h"
 #include "matrix/shuffle.h"
+#include "runtime/cpu/team_sizer.h"
 
 namespace anymat::ica {
 
@@ -24,6 +29,26 @@ void run_blocks_plain(const BlockRun& run, const InfomaxState& state) {
     error.diagonal() += static_cast<double>(run.block);
     multiply_add(matmul(error, weights), run.rate, weights, weights);
     multiply_add(sum(y, Axis::rows), -run.rate * run.rule.bias_gain, bias, bias);
+  }
+}
+
+void run_in_slices(const BlockRun& run, std::int64_t size, int most,
+                   cpu::Callback<int, std::int64_t, std::int64_t> slice) {
+  // Kept from step to step.
+  thread_local std::array<std::int64_t, 3> shape{};
+  thread_local cpu::TeamSizer sizer(1);
+  if (const std::array<std::int64_t, 3> now{size, run.block, most}; std::exchange(shape, now) != now)
+    sizer = cpu::TeamSizer(most);
+  // About a millisecond each.
+  const std::int64_t slices = std::clamp<std::int64_t>(
+      run.block_count * size * size * (run.block + size) / 20'000'000, 1, run.block_count);
+  for (std::int64_t index = 0; index < slices; ++index) {
+    const std::int64_t begin = run.block_count * index / slices, end = run.block_count * (index + 1) / slices;
+    const int threads = sizer.next();
+    const auto start = std::chrono::steady_clock::now();
+    slice(threads, begin, end);
+    sizer.record(threads, end - begin,
+                 std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
 }
 

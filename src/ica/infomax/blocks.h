@@ -5,6 +5,7 @@
 #include "anymat/matrix.h"
 #include "ica/infomax/blocks_shared.h"
 #include "runtime/cpu/isa.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace anymat::ica {
 
@@ -44,6 +45,11 @@ void run_blocks(const BlockRun& run, const InfomaxState& state);
 
 /// The definition, in matrix operations: any device, type and size.
 void run_blocks_plain(const BlockRun& run, const InfomaxState& state);
+
+/// Calls slice(threads, begin, end) on consecutive ranges of the run's blocks, finding the best number of
+/// threads, up to `most`, on the way.
+void run_in_slices(const BlockRun& run, std::int64_t size, int most,
+                   cpu::Callback<int, std::int64_t, std::int64_t> slice);
 
 /// float32 on the CPU.
 template <cpu::Isa>

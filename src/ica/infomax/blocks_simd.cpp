@@ -41,9 +41,11 @@ class Trainer {
   void run() {
     pair_with_state(weights_[0], [](float& own, float& kept) { own = kept; });
     const std::int64_t products = size_ * panels_ * width * (2 * run_.block + size_ + prepended_);
-    cpu::run_team(
-        static_cast<int>(std::clamp<std::int64_t>(products / least_products_per_thread, 1, threads_)),
-        [&](cpu::Teammate& self) { train(self); });
+    const auto most =
+        static_cast<int>(std::clamp<std::int64_t>(products / least_products_per_thread, 1, threads_));
+    run_in_slices(run_, size_, most, [&](int threads, std::int64_t begin, std::int64_t end) {
+      cpu::run_team(threads, [&](cpu::Teammate& self) { train(self, begin, end); });
+    });
     pair_with_state(weights_[run_.block_count % 2], [](float& own, float& kept) { kept = own; });
   }
 
@@ -89,7 +91,7 @@ class Trainer {
     }
   }
 
-  void train(cpu::Teammate& self) {
+  void train(cpu::Teammate& self, std::int64_t begin, std::int64_t end) {
     const Share of_samples = share_of(self, run_.block), of_weights = share_of(self, size_);
     const std::int64_t first_row = of_samples.begin / panels_ * height;
     const std::int64_t end_row = std::min(run_.block, divide_up(of_samples.end, panels_) * height);
@@ -103,8 +105,8 @@ class Trainer {
         rows[row] = samples_ + shuffle_(start + row) * size_;
     };
 
-    look_up(0);
-    for (std::int64_t index = 0; index < run_.block_count; ++index) {
+    look_up(begin);
+    for (std::int64_t index = begin; index < end; ++index) {
       look_up(index + 1);
       activate(of_samples, rows_of(index), rows_of(index + 1), weights_[index % 2]);
       prepend_weights(self, weights_[index % 2]);

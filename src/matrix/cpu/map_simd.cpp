@@ -17,7 +17,7 @@ constexpr std::int64_t line = 64;
 constexpr std::int64_t slot_bytes = tile_size * 8 + line;
 static_assert((Group::most_views + 4) * slot_bytes <= scratch_bytes);
 
-/// Elements without gaps; or, with a mask of 0, one line of them that stands for all.
+/// Elements without gaps; or, with a mask of 0, as many as a kernel takes at a time, which stand for all.
 struct Source {
   const std::byte* data;
   std::int64_t mask;
@@ -49,29 +49,59 @@ ANYMAT_FLATTEN void map_lines(std::byte* out, const Source* in, std::int64_t byt
   }
 }
 
-using Kernel = void (*)(std::byte*, const Source*, std::int64_t);
-
-template <class Functor, class T, OpResult result>
-constexpr Kernel kernel_for() {
-  if constexpr (functor::takes<T>(result)) return map_lines<Functor, T>;
-  return nullptr;
+/// A test straight to booleans, a line of them at a time; `bytes` counts the operands'.
+template <class Functor, class T>
+ANYMAT_FLATTEN void test_lines(std::byte* out, const Source* in, std::int64_t bytes) {
+  const Source a = in[0], b = in[1];
+  for (std::int64_t offset = 0; offset < bytes; offset += line * sizeof(T), out += line) {
+    const auto *x = static_cast<const T*>(a.at(offset)), *y = static_cast<const T*>(b.at(offset));
+    ANYMAT_INDEPENDENT_ITERATIONS
+    for (std::int64_t i = 0; i < line; ++i)
+      out[i] = static_cast<std::byte>(functor::call<Functor>(x[i], y[i], y[i]) != T(0));
+  }
 }
 
-#define ANYMAT_ROW(name, result, text) kernel_for<functor::name##_op, T, OpResult::result>(),
+using Kernel = void (*)(std::byte*, const Source*, std::int64_t);
+
+struct Kernels {
+  Kernel to_same = nullptr, to_boolean = nullptr;
+};
+
+template <class Functor, class T, OpResult result>
+constexpr Kernels kernels_for() {
+  Kernels found;
+  if constexpr (functor::takes<T>(result)) found.to_same = map_lines<Functor, T>;
+  if constexpr (result == OpResult::test) found.to_boolean = test_lines<Functor, T>;
+  return found;
+}
+
+#define ANYMAT_ROW(name, result, text) kernels_for<functor::name##_op, T, OpResult::result>(),
 template <class T>
-constexpr Kernel kernels[] = {ANYMAT_OPS(ANYMAT_ROW)};
+constexpr Kernels kernels[] = {ANYMAT_OPS(ANYMAT_ROW)};
 #undef ANYMAT_ROW
 
-void run_step(const Step& step, std::byte* out, const Source (&in)[3], std::int64_t count) {
-  const Kernel kernel = with_type(step.type, [&]<class T> { return kernels<T>[static_cast<int>(step.op)]; });
-  const std::int64_t bytes = count * size_of(step.type), whole = bytes / line * line;
-  kernel(out, in, whole);
-  if (whole == bytes) return;
-  alignas(line) std::byte rest[3][line]{};
+/// Whether the step's kernel can write elements of this type.
+bool writes_directly(const Step& step, DType dtype) {
+  return dtype == step.type || (dtype == DType::boolean && info_of(step.op).result == OpResult::test);
+}
+
+/// How many elements a kernel that writes `dtype` takes at a time.
+std::int64_t unit_for(DType dtype) { return line / size_of(dtype); }
+
+void run_step(const Step& step, DType dtype, std::byte* out, const Source (&in)[3], std::int64_t count) {
+  const Kernels both = with_type(step.type, [&]<class T> { return kernels<T>[static_cast<int>(step.op)]; });
+  const Kernel kernel = dtype == step.type ? both.to_same : both.to_boolean;
+  const std::int64_t size = size_of(step.type), unit = unit_for(dtype), whole = count & -unit;
+  kernel(out, in, whole * size);
+  if (whole == count) return;
+  alignas(line) std::byte rest[4][line * 8];
   const Source padded[3] = {{rest[0], -1}, {rest[1], -1}, {rest[2], -1}};
-  for (int i = 0; i < info_of(step.op).operands; ++i) std::memcpy(rest[i], in[i].at(whole), bytes - whole);
-  kernel(rest[0], padded, line);
-  std::memcpy(out + whole, rest[0], bytes - whole);
+  for (int i = 0; i < 3; ++i) {
+    for (std::int64_t at = 0; at < unit * size; at += line) std::memset(rest[i] + at, 0, line);
+    if (i < info_of(step.op).operands) std::memcpy(rest[i], in[i].at(whole * size), (count - whole) * size);
+  }
+  kernel(rest[3], padded, unit * size);
+  std::memcpy(out + whole * size_of(dtype), rest[3], (count - whole) * size_of(dtype));
 }
 
 /// Where the tile lies, if it has no gaps there.
@@ -94,34 +124,37 @@ class TileRun {
 
   void run(const Step& step) {
     const int operands = info_of(step.op).operands;
-    Source in[3];
-    for (int i = 0; i < 3; ++i) in[i] = i < operands ? fetch(step.in[i], step.type, spare(i), true) : in[0];
-
     const View& view = views_[step.out];
+    const DType written = writes_directly(step, view.dtype) ? view.dtype : step.type;
+    Source in[3];
+    for (int i = 0; i < 3; ++i)
+      in[i] = i < operands ? fetch(step.in[i], step.type, spare(i), unit_for(written)) : in[0];
+
     std::byte* memory = step.stores ? dense_in(view, tile_) : nullptr;
     std::byte* result = memory != nullptr ? memory : spare(4 + step.out);
-    if (view.dtype == step.type) {
-      run_step(step, result, in, count_);
+    if (view.dtype == written) {
+      run_step(step, written, result, in, count_);
     } else if (step.op == Op::positive && in[0].mask != 0) {
       convert<this_isa>(in[0].data, step.type, result, view.dtype, count_);
     } else {
-      run_step(step, spare(3), in, count_);
+      run_step(step, written, spare(3), in, count_);
       convert<this_isa>(spare(3), step.type, result, view.dtype, count_);
     }
     if (step.stores && memory == nullptr) unpack<this_isa>(result, tile_, view);
     latest_[step.out] = result;
   }
 
-  /// The tile of a view, in `type`. If it is not to be had as it lies, it is made in `room`.
-  Source fetch(int number, DType type, std::byte* room, bool may_repeat) const {
+  /// The tile of a view, in `type`. If it is not to be had as it lies, it is made in `room`: just `unit`
+  /// elements, if that is not 0 and they are all alike.
+  Source fetch(int number, DType type, std::byte* room, std::int64_t unit) const {
     const View& view = views_[number];
     if (const std::byte* dense = latest_[number] != nullptr ? latest_[number] : dense_in(view, tile_)) {
       if (view.dtype == type) return {dense, -1};
       convert<this_isa>(dense, view.dtype, room, type, count_);
       return {room, -1};
     }
-    const bool repeats = may_repeat && is_uniform(view, tile_);
-    pack<this_isa>(view, repeats ? Tile{tile_.row, tile_.col, 1, line / size_of(type)} : tile_, type, room);
+    const bool repeats = unit > 0 && is_uniform(view, tile_);
+    pack<this_isa>(view, repeats ? Tile{tile_.row, tile_.col, 1, unit} : tile_, type, room);
     return {room, repeats ? 0 : -1};
   }
 
@@ -139,9 +172,13 @@ class TileRun {
 /// A lone map whose operands are all used as they lie needs no scratch, and so no small tiles.
 bool needs_no_scratch(const Fused& work) {
   if (work.steps.size() != 1 || !work.steps[0].stores) return false;
-  return std::ranges::all_of(work.views, [&](const View& view) {
-    return view.col_stride == 0 || (view.col_stride == 1 && view.dtype == work.steps[0].type);
-  });
+  const Step& step = work.steps[0];
+  const View& out = work.views[step.out];
+  return out.col_stride == 1 && writes_directly(step, out.dtype) &&
+         std::all_of(step.in, step.in + info_of(step.op).operands, [&](int number) {
+           const View& view = work.views[number];
+           return view.col_stride == 0 || (view.col_stride == 1 && view.dtype == step.type);
+         });
 }
 
 }  // namespace
@@ -152,7 +189,7 @@ const void* evaluate_tile(const Fused& work, const Tile& tile) {
   for (const Step& step : work.steps) run.run(step);
   return work.reduction == nullptr
              ? nullptr
-             : run.fetch(work.reduced, work.reduction->action.type, run.spare(0), false).data;
+             : run.fetch(work.reduced, work.reduction->action.type, run.spare(0), 0).data;
 }
 
 template <Isa isa>

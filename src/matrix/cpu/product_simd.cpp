@@ -219,9 +219,10 @@ void multiply(Call call) {
   const std::int64_t parts =
       std::clamp<std::int64_t>(depth / (of_row && b.row_stride == 1 ? 16384 : 1024), 1,
                                std::clamp<std::int64_t>((1 << 20) / size, 1, of_row ? 4096 : 32));
-  const std::int64_t wanted = divide_up(
-      std::clamp<std::int64_t>(size * depth * (of_row ? 8 : 1) / products_per_task, 1, 2 * thread_count()),
-      parts);
+  const std::int64_t worthwhile = std::clamp<std::int64_t>(
+      size * depth * (of_row ? 8 : 1) * std::int64_t{sizeof(T)} / 4 / products_per_task, 1,
+      2 * thread_count());
+  const std::int64_t wanted = divide_up(worthwhile, parts);
   const std::int64_t task_cols = of_row ? std::clamp<std::int64_t>(round_up(cols / wanted, 16), 16, 4096)
                                         : block_row_bytes / std::int64_t{sizeof(T)};
   const std::int64_t across = divide_up(cols, task_cols);
@@ -234,8 +235,8 @@ void multiply(Call call) {
   T *out = static_cast<T*>(call.out().address),
     *partials = memory ? reinterpret_cast<T*>(memory->data()) : nullptr;
   const std::int64_t pitch = call.out().row_stride;
-  const Progress* progress = parts * down * across > 1 ? Interruptible::current() : nullptr;
-  parallel_for(parts * down * across, [&](std::int64_t task) {
+  const Progress* progress = worthwhile > 1 ? Interruptible::current() : nullptr;
+  const auto run_task = [&](std::int64_t task) {
     if (progress != nullptr) progress->throw_if_cancelled();
     const std::int64_t part = task / (down * across), row = task / across % down * task_rows,
                        col = task % across * task_cols;
@@ -258,7 +259,8 @@ void multiply(Call call) {
          .beta = static_cast<T>(part == 0 ? call.beta : 0),
          .diagonal = symmetric ? std::optional(col - row) : std::nullopt},
         of_row);
-  });
+  };
+  parallel_for(parts * down * across, run_task, worthwhile);
 
   for (std::int64_t row = 0; parts > 1 && row < rows; ++row) {
     for (const T* partial = partials + row * cols; partial < partials + (parts - 1) * size; partial += size) {

@@ -3,7 +3,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
+#include "matrix/cpu/extremes.h"
 #include "matrix/cpu/kernels.h"
 #include "matrix/reducers_shared.h"
 #include "runtime/cpu/simd.h"
@@ -22,16 +24,27 @@ struct Lanes {
     for (std::int64_t i = 0; R::has_extra && i < count; ++i) extra[i] = 0;
   }
 
-  /// Element i goes to lane i, as the one at place + i * place_step.
+  /// Element i goes to lane first + i, as the one at place + i * place_step.
   template <class T>
-  void add(const T* x, std::int64_t count, std::int64_t place, std::int64_t place_step) {
+  void add(const T* x, std::int64_t count, std::int64_t place, std::int64_t place_step,
+           std::int64_t first = 0) {
     ANYMAT_INDEPENDENT_ITERATIONS
-    for (std::int64_t i = 0; i < count; ++i) R::add(value[i], extra[i], x[i], place + i * place_step);
+    for (std::int64_t i = 0; i < count; ++i)
+      R::add(value[first + i], extra[first + i], x[i], place + i * place_step);
   }
 
   template <class T>
   void add_run(const T* x, std::int64_t count, std::int64_t place) {
     std::int64_t done = 0;
+    if constexpr (std::is_same_v<R, Reducer<Reduction::sum, float>>) {
+      // Widening costs more than adding, so it is done for one term in four.
+      for (; done + 4 * size <= count; done += 4 * size) {
+        const T* four = x + done;
+        ANYMAT_INDEPENDENT_ITERATIONS
+        for (std::int64_t i = 0; i < size; ++i)
+          value[i] += (four[i] + four[size + i]) + (four[2 * size + i] + four[3 * size + i]);
+      }
+    }
     for (; done + size <= count; done += size) add(x + done, size, place + done, 1);
     add(x + done, count - done, place + done, 1);
   }
@@ -50,10 +63,41 @@ struct Lanes {
   alignas(64) typename R::Extra extra[size];
 };
 
+template <class R>
+concept SeeksExtreme = requires { R::seeks_max; };
+
+/// For runs, extremes need no lanes: only a run that holds a new one is searched for its place.
+template <SeeksExtreme R>
+struct Lanes<R, 1> {
+  template <class T>
+  void add_run(const T* x, std::int64_t count, std::int64_t place) {
+    const T found = extreme_in<R>(x, count);
+    if (!R::beats(found, value[0])) return;
+    value[0] = found;
+    if constexpr (R::has_extra) extra = place + place_in(x, count, found);
+  }
+  void fold() {}
+  typename R::Extra extra_of(std::int64_t /*lane*/) const { return extra; }
+
+  typename R::Value value[1] = {R::start};
+  typename R::Extra extra = 0;
+};
+
 template <class R, class T>
 class Reduce {
  public:
-  explicit Reduce(const Fused& work) : work_(work), call_(*work.reduction) {}
+  explicit Reduce(const Fused& work) : work_(work), call_(*work.reduction) {
+    // No order changes an extreme, so its tiles may be as long as memory allows.
+    if (SeeksExtreme<R> && call_.action.over == Over::everything && work.has_no_gaps()) {
+      work_.cols *= std::exchange(work_.rows, 1);
+    }
+    const View& x = call_.a();
+    const bool in_place = SeeksExtreme<R> && work_.rows == 1 && work.steps.empty() && x.col_stride == 1 &&
+                          x.dtype == call_.action.type && call_.action.over == Over::everything;
+    tile_cols_ = std::min(work_.cols, in_place ? std::int64_t{16384 / sizeof(T)} : tile_size);
+    tile_rows_ = std::max<std::int64_t>(1, tile_size / tile_cols_);
+    across_ = divide_up(work_.cols, tile_cols_);
+  }
 
   void run() const {
     if (call_.action.over == Over::each_col) return each_col();
@@ -64,7 +108,9 @@ class Reduce {
   }
 
  private:
-  static constexpr std::int64_t lanes = R::has_extra ? 32 : 256 / sizeof(typename R::Value);
+  static constexpr std::int64_t lanes = SeeksExtreme<R> ? 1 : 32;
+  /// Columns are reduced this many tiles abreast, so that memory is read in long stretches.
+  static constexpr std::int64_t abreast = 4;
 
   struct Partial {
     typename R::Value value;
@@ -89,7 +135,8 @@ class Reduce {
       partials[part * results + result] = partial;
     };
     const std::int64_t tasks = std::clamp<std::int64_t>(
-        work_.rows * work_.cols * (1 + std::ssize(work_.steps)) / task_size, 1, pieces);
+        work_.rows * work_.cols * (1 + std::ssize(work_.steps)) * std::int64_t{sizeof(T)} / (6 * task_size),
+        1, pieces);
     parallel_for(tasks, [&](std::int64_t task) {
       for (std::int64_t index = pieces * task / tasks; index < pieces * (task + 1) / tasks; ++index)
         piece(index, give);
@@ -104,20 +151,23 @@ class Reduce {
   }
 
   void each_col() const {
-    const std::int64_t down = divide_up(work_.rows, tile_rows_);
-    const std::int64_t parts =
-        std::clamp<std::int64_t>(down * tile_size / task_size, 1, divide_up(64, across_));
-    in_parts(work_.cols, parts, parts * across_, [&](std::int64_t index, const auto& give) {
-      const std::int64_t part = index / across_, col = index % across_ * tile_cols_,
-                         cols = tile_at(0, col).cols;
-      Lanes<R, tile_size> results(cols);
+    const std::int64_t down = divide_up(work_.rows, tile_rows_), bands = divide_up(across_, abreast);
+    const std::int64_t width = std::min(work_.cols, abreast * tile_cols_);
+    const std::int64_t parts = std::clamp<std::int64_t>(
+        std::min(work_.rows * width / task_size, work_.rows / 32), 1, std::min(down, divide_up(32, bands)));
+    in_parts(work_.cols, parts, parts * bands, [&](std::int64_t index, const auto& give) {
+      const std::int64_t part = index / bands, first = index % bands * width,
+                         cols = std::min(width, work_.cols - first);
+      Lanes<R, abreast * tile_size> results(cols);
       for (std::int64_t i = down * part / parts; i < down * (part + 1) / parts; ++i) {
-        const Tile tile = tile_at(i * tile_rows_, col);
-        const T* x = elements_of(tile);
-        for (std::int64_t row = 0; row < tile.rows; ++row)
-          results.add(x + row * cols, cols, tile.row + row, 0);
+        for (std::int64_t col = 0; col < cols; col += tile_cols_) {
+          const Tile tile = tile_at(i * tile_rows_, first + col);
+          const T* x = elements_of(tile);
+          for (std::int64_t row = 0; row < tile.rows; ++row)
+            results.add(x + row * tile.cols, tile.cols, tile.row + row, 0, col);
+        }
       }
-      for (std::int64_t i = 0; i < cols; ++i) give(col + i, part, {results.value[i], results.extra_of(i)});
+      for (std::int64_t i = 0; i < cols; ++i) give(first + i, part, {results.value[i], results.extra_of(i)});
     });
   }
 
@@ -132,7 +182,7 @@ class Reduce {
             give(tile.row + row + i, 0, four[i]);
           continue;
         }
-        Lanes<R, 16> result;
+        Lanes<R, divide_up(lanes, 2)> result;
         result.add_run(x + row * tile.cols, tile.cols, 0);
         result.fold();
         give(tile.row + row, 0, {result.value[0], result.extra_of(0)});
@@ -163,7 +213,7 @@ class Reduce {
 
   /// Each result takes the next `tiles` tiles, counted along the rows.
   void runs_of_tiles(std::int64_t results, std::int64_t tiles) const {
-    const std::int64_t parts = divide_up(tiles * tile_size, task_size);
+    const std::int64_t parts = std::min(tiles, divide_up(tiles * tile_rows_ * tile_cols_, task_size));
     in_parts(results, parts, results * parts, [&](std::int64_t index, const auto& give) {
       const std::int64_t result = index / parts, part = index % parts;
       Lanes<R, lanes> running;
@@ -177,10 +227,9 @@ class Reduce {
     });
   }
 
-  const Fused& work_;
+  Fused work_;
   const Call& call_;
-  std::int64_t tile_cols_ = std::min(work_.cols, tile_size), tile_rows_ = tile_size / tile_cols_;
-  std::int64_t across_ = divide_up(work_.cols, tile_cols_);
+  std::int64_t tile_cols_, tile_rows_, across_;
 };
 
 }  // namespace

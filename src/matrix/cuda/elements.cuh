@@ -57,7 +57,7 @@ void multiply_element(const Call& call, Int64 row, Int64 col) {
       sum += *a * *b;
     }
   }
-  T& out = static_cast<T*>(call.out().address)[row * call.out().row_stride + col];
+  T& out = static_cast<T*>(call.out().address)[call.out().offset(row, col)];
   sum *= static_cast<T>(call.alpha);
   out = call.beta == 0 ? sum : sum + static_cast<T>(call.beta) * out;
 }

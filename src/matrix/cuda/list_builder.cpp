@@ -42,15 +42,30 @@ ListedCall packed(const Call& call) {
   return listed;
 }
 
-/// How far apart the call's rows touch view `i`, in bytes; 0 if they do not each keep to their own stretch.
-std::int64_t own_row_stride(const Call& call, int i) {
+/// The same map, product or reduction of each column, with rows for columns.
+Call turned(Call call) {
+  const View out = call.out();
+  call.transpose();
+  if (call.action.kind == Kind::product) std::swap(call.views[1], call.views[2]);
+  if (call.action.kind == Kind::reduce) {
+    call.views[0] = out;
+    call.action.over = Over::each_row;
+  }
+  return call;
+}
+
+/// Which row of the call touches each element of view `i`.
+ListBuilder::Ownership ownership_of(const Call& call, int i) {
   View view = call.views[i];
   std::int64_t cols = call.cols;
   if (call.action.kind == Kind::reduce && i == 0) view = view.transposed(), cols = 1;
   if (call.action.kind == Kind::product && i == 1) cols = call.depth;
-  if (call.action.kind == Kind::product && i == 2) return 0;
-  const bool own = view.col_stride >= 0 && (cols - 1) * view.col_stride < view.row_stride;
-  return own ? view.row_stride * size_of(view.dtype) : 0;
+  if ((call.action.kind == Kind::product && i == 2) || view.row_stride <= 0 || view.col_stride < 0) return {};
+  const std::int64_t size = size_of(view.dtype);
+  if ((cols - 1) * view.col_stride < view.row_stride) return {view.address, view.row_stride * size, 0};
+  if ((call.rows - 1) * view.row_stride < view.col_stride)
+    return {view.address, view.row_stride * size, view.col_stride * size};
+  return {};
 }
 
 }  // namespace
@@ -64,9 +79,16 @@ bool ListBuilder::suits(const Call& call) {
   return std::ranges::all_of(call.views, [&](const View& view) { return fits_32_bits(view, reach, reach); });
 }
 
-bool ListBuilder::add(Call call, const Touched& touched) {
-  // A vector beside a matrix has one element for each of its rows.
-  if (call.action.kind == Kind::map && call.rows == 1) call.transpose();
+bool ListBuilder::add(Call call, Touched touched) {
+  // Samples, which are independent, are usually the longer side, whichever way they lie in memory.
+  const Action& action = call.action;
+  const bool may_turn = action.kind == Kind::map || action.kind == Kind::product ||
+                        (action.kind == Kind::reduce && action.over == Over::each_col);
+  const std::int64_t rows = empty() ? std::max(call.rows, call.cols) : list_.calls[0].rows;
+  if (may_turn && by_rows_ && call.cols == rows && call.rows != rows) {
+    call = turned(call);
+    if (action.kind == Kind::product) std::swap(touched[1], touched[2]);
+  }
   if (!empty() && (list_.count == CallList::capacity || call.action.type != type_)) return false;
 
   const bool has_rows = call.action.kind != Kind::draw &&
@@ -87,13 +109,12 @@ bool ListBuilder::note_uses(const Call& call, const Touched& touched) {
   bool independent = true;
   for (int i = 0; i < 4; ++i) {
     if (touched[i] == nullptr) continue;
-    const std::int64_t stride = own_row_stride(call, i);
-    const void* address = stride != 0 ? call.views[i].address : nullptr;
+    const Ownership ownership = ownership_of(call, i);
     auto use = std::ranges::find(uses_, touched[i]->buffer(), &Use::buffer);
-    if (use == uses_.end()) use = uses_.insert(use, {touched[i]->buffer(), address, stride, false});
-    if (use->address != address || use->stride != stride) use->address = nullptr;
+    if (use == uses_.end()) use = uses_.insert(use, {touched[i]->buffer(), ownership, false});
+    if (use->ownership != ownership) use->ownership = {};
     use->written = use->written || i == 0;
-    independent = independent && (!use->written || use->address != nullptr);
+    independent = independent && (!use->written || use->ownership.address != nullptr);
   }
   return independent;
 }

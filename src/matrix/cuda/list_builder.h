@@ -12,12 +12,21 @@ namespace anymat::cuda {
 /// Collects small calls for one launch of list.cu.
 class ListBuilder {
  public:
+  /// Row r of a call touches only bytes whose distance from `address`, modulo `period` unless that is 0,
+  /// is from r * stride to before the next row's. With no address, that is not so.
+  struct Ownership {
+    const void* address = nullptr;
+    std::int64_t stride = 0, period = 0;
+
+    bool operator==(const Ownership&) const = default;
+  };
+
   /// Whether a call may be listed at all. For a reduction or product the shape alone decides.
   static bool suits(const Call& call);
 
   /// False, with nothing changed, if the list should be launched first. An empty one takes any call that
   /// suits.
-  bool add(Call call, const Touched& touched);
+  bool add(Call call, Touched touched);
 
   bool empty() const { return list_.count == 0; }
   DType type() const { return type_; }
@@ -29,10 +38,8 @@ class ListBuilder {
   /// How the list touches a buffer, which this keeps alive.
   struct Use {
     std::shared_ptr<Buffer> buffer;
-    /// Row r of every call touches only the bytes from address + r * stride to before the next row's.
-    /// Null if that is not so.
-    const void* address;
-    std::int64_t stride;
+    /// What all its uses have in common.
+    Ownership ownership;
     bool written;
   };
 

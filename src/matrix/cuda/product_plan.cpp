@@ -18,8 +18,8 @@ std::optional<LaunchShape> plan_product(const GpuInfo& gpu, const Call& call) {
   const bool of_vector = (call.rows == 1 || call.cols == 1) && slices > 32;
   if (call.action.type != DType::float32 || of_vector || blocks_each * (slices + 3) > most_slices)
     return std::nullopt;
-  const auto warps = std::bit_floor(static_cast<unsigned>(std::clamp<std::int64_t>(
-      std::min(slices, (std::getenv("K_W") ? atoi(std::getenv("K_W")) : 16) / blocks_each), 1, 8)));
+  const auto warps = std::bit_floor(
+      static_cast<unsigned>(std::clamp<std::int64_t>(std::min(slices, 16 / blocks_each), 1, 8)));
   return LaunchShape{.blocks = {static_cast<unsigned>(across), static_cast<unsigned>(down), 1},
                      .threads = {32, warps, 1},
                      .shared_bytes = warps * side * side * 4};

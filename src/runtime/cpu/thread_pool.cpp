@@ -61,16 +61,14 @@ bool spin_for(int rank, int count, const Done& done) {
 /// Lets threads wait for a change of an atomic: awake for a while, then asleep.
 class Signal {
  public:
-  /// For thread `rank` of `count`. Returns the time slept.
+  /// For thread `rank` of `count`.
   template <class Done>
-  Clock::duration wait(int rank, int count, const Done& done) {
-    if (spin_for(rank, count, done)) return {};
-    const auto start = Clock::now();
+  void wait(int rank, int count, const Done& done) {
+    if (spin_for(rank, count, done)) return;
     std::unique_lock lock(mutex_);
     ++sleepers_;
     wake_.wait(lock, done);
     --sleepers_;
-    return Clock::now() - start;
   }
 
   /// Call it after the change.
@@ -219,8 +217,8 @@ void set_thread_count(int count) {
   chosen_threads.store(count);
 }
 
-void cpu::parallel_for(std::int64_t count, Callback<std::int64_t> task) {
-  Crew crew(count);
+void cpu::parallel_for(std::int64_t count, Callback<std::int64_t> task, std::int64_t most_threads_used) {
+  Crew crew(std::min(count, most_threads_used));
   if (crew.size() == 1) {
     for (std::int64_t index = 0; index < count; ++index) task(index);
     return;
@@ -250,36 +248,23 @@ void cpu::parallel_for(std::int64_t count, Callback<std::int64_t> task) {
 struct cpu::Meeting {
   alignas(64) std::atomic<std::int64_t> arrivals = 0;
   alignas(64) Signal signal;
-  std::atomic<Clock::rep> slept = 0;
 };
 
 void cpu::Teammate::barrier() {
   if (size_ == 1) return;
   awaited_ += size_;
   if (++meeting_->arrivals == awaited_) return meeting_->signal.notify();
-  const auto slept =
-      meeting_->signal.wait(rank_, size_, [&] { return meeting_->arrivals.load() >= awaited_; });
-  // The first wait may be for a worker that is waking.
-  if (slept.count() > 0 && awaited_ > size_) meeting_->slept += slept.count();
+  meeting_->signal.wait(rank_, size_, [&] { return meeting_->arrivals.load() >= awaited_; });
 }
 
 void cpu::run_team(int most, Callback<Teammate&> body) {
-  // A team moves only while all its threads have cores. One that mostly slept is halved for a while.
-  thread_local int limit = 0;
-  thread_local Clock::time_point limit_ends;
-  const auto start = Clock::now();
-  Crew crew(start < limit_ends ? std::min(most, limit) : most);
+  Crew crew(most);
   Meeting meeting;
   crew.run([&](int rank) {
     Teammate self(rank, crew.size(), meeting);
     body(self);
     self.barrier();  // Or a worker that is slow to wake would be left out.
   });
-  const auto taken = Clock::now() - start;
-  if (Clock::duration(meeting.slept) * 2 > taken * std::max(1, crew.size() - 1)) {
-    limit = crew.size() / 2;
-    limit_ends = start + 10 * taken;
-  }
 }
 
 }  // namespace anymat

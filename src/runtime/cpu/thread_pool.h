@@ -22,7 +22,7 @@ class Callback {
 
 /// Runs task(0) to task(count - 1) on the pool and the calling thread, in any order, and rethrows the
 /// first exception. While the pool is busy, as in a nested call, the caller runs them all.
-void parallel_for(std::int64_t count, Callback<std::int64_t> task);
+void parallel_for(std::int64_t count, Callback<std::int64_t> task, std::int64_t most_threads_used = 1 << 20);
 
 struct Meeting;
 
