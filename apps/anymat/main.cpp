@@ -104,6 +104,8 @@ int run_and_report(const std::vector<std::string>& arguments) {
   std::signal(SIGTERM, cancel_work);
   try {
     return run(arguments);
+  } catch (const BadData& error) {
+    return report_failure(error.what(), failed, arguments);
   } catch (const InvalidArgument& error) {
     return report_failure(error.what(), wrong_usage, arguments);
   } catch (const std::bad_alloc&) {

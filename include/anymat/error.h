@@ -24,6 +24,12 @@ class ANYMAT_API OutOfRange : public InvalidArgument {
   using InvalidArgument::InvalidArgument;
 };
 
+/// The values are at fault, not the call: NaN, or too few of them.
+class ANYMAT_API BadData : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
+};
+
 /// An element type does not suit the call.
 class ANYMAT_API WrongType : public InvalidArgument {
  public:

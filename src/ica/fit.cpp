@@ -7,6 +7,7 @@
 #include "anymat/ops.h"
 #include "anymat/reductions.h"
 #include "ica/infomax/infomax.h"
+#include "ica/rank.h"
 #include "ica/whitening.h"
 #include "runtime/fail.h"
 
@@ -31,7 +32,8 @@ void check(const ICA& options, const Matrix& x) {
   require(options.channels.empty() || std::ssize(options.channels) == x.cols(),
           "the number of channel descriptions", options.channels.size(), "that of the columns");
   if (x.cols() < 1 || x.rows() <= x.cols()) {
-    fail("ICA needs more samples than channels, but got {} samples of {} channels", x.rows(), x.cols());
+    fail<BadData>("ICA needs more samples than channels, but got {} samples of {} channels", x.rows(),
+                  x.cols());
   }
 }
 
@@ -52,7 +54,7 @@ Matrix drop_flat_channels(ica::ChannelMoments& moments, std::vector<IcaChannel>&
     rows[kept.size() * channels.size() + i] = 1;
     kept.push_back(channels[i]);
   }
-  if (kept.empty()) fail("every channel is flat, so there is nothing to decompose");
+  if (kept.empty()) fail<BadData>("every channel is flat, so there is nothing to decompose");
   Matrix pick = Matrix::from(rows, std::ssize(kept), std::ssize(channels));
   moments = {matmul(moments.mean, pick.t()), matmul(matmul(pick, moments.covariance), pick.t())};
   channels = std::move(kept);
@@ -61,7 +63,8 @@ Matrix drop_flat_channels(ica::ChannelMoments& moments, std::vector<IcaChannel>&
 
 std::int64_t count_components(const ICA& options, std::int64_t rank, std::int64_t channels,
                               std::int64_t samples, Progress& progress) {
-  if (rank == 0) fail("the channels vary by no more than their rounding, so there is nothing to decompose");
+  if (rank == 0)
+    fail<BadData>("the channels vary by no more than their rounding, so there is nothing to decompose");
   const std::int64_t wanted = options.n_components.value_or(channels), count = std::min(wanted, rank);
   if (count < wanted && rank == channels) {
     progress.warn(format_text("there are only {} channels, so {} components are fitted, not {}", channels,
@@ -122,11 +125,13 @@ void finish(Decomposition& result, const ica::Sphere& sphere, const Matrix& scal
 
 Decomposition ICA::fit(const Matrix& x, Progress& progress) const {
   check(*this, x);
+  if (!is_float(x.dtype())) return fit(x.astype(DType::float64), progress);
   std::vector<IcaChannel> described = channels;
   while (std::ssize(described) < x.cols())
     described.push_back({.label = std::to_string(described.size()), .type = ""});
 
   ica::ChannelMoments moments = ica::measure_channels(x, described, progress);
+  ica::infer_resolutions(x, described);
   const Matrix mean = moments.mean, pick = drop_flat_channels(moments, described, progress);
   const std::int64_t rank = ica::find_rank(moments, described, x.dtype());
   const std::int64_t count = count_components(*this, rank, pick.rows(), x.rows(), progress);

@@ -13,14 +13,10 @@
 namespace anymat::ica {
 namespace {
 
-// Variance under this share of the largest is taken for arithmetic noise, whatever the file says.
-constexpr double least_relative_variance = 1e-10;
-// Data that were rounded before they were saved as floats show it as a jump among the smallest variances.
-constexpr double jump_below = 1e-9, jump = 1e4;
-// A direction counts if it varies this much more than rounding alone would make it.
-constexpr double rounding_margin = 3;
-// Channels of no stated type that differ in size by this, with none between, differ in unit.
-constexpr double unit_gap = 100;
+// Channels of no stated type that differ in size by this, with none between, differ in unit. Between two
+// large sets of channels, as MEG's magnetometers and gradiometers are, less of a gap tells.
+constexpr double unit_gap = 100, gap_between_sets = 3;
+constexpr std::size_t large_set = 12;
 
 /// Calls use(centred piece, first row) on pieces small enough to add little to the memory in use.
 template <class Use>
@@ -46,9 +42,9 @@ void require_finite(const Matrix& x, const Matrix& per_channel, const std::vecto
   const std::vector<double> values = x.slice_cols(channel, channel + 1).to_vector<double>();
   const auto found = std::ranges::find_if(values, broken);
   if (found == values.end())
-    fail("channel {} holds values too large to square; rescale it", channels[channel].label);
-  fail("channel {} is {} at sample {}; repair or remove the channel or the sample", channels[channel].label,
-       *found, found - values.begin());
+    fail<BadData>("channel {} holds values too large to square; rescale it", channels[channel].label);
+  fail<BadData>("channel {} is {} at sample {}; repair or remove the channel or the sample",
+                channels[channel].label, *found, found - values.begin());
 }
 
 /// The k rows of `basis` (m x k) that span it best, chosen by pivoted Gram-Schmidt, in their order.
@@ -98,10 +94,14 @@ Matrix type_scales(const ChannelMoments& moments, const std::vector<IcaChannel>&
   std::ranges::stable_sort(rising, {}, [&](std::size_t i) { return variances[i]; });
 
   std::map<std::string, std::vector<std::vector<std::size_t>>> groups_by_type;
-  for (const std::size_t i : rising) {
+  for (std::size_t place = 0; place < rising.size(); ++place) {
+    const std::size_t i = rising[place];
     auto& groups = groups_by_type[channels[i].type];
+    const bool between_sets =
+        !groups.empty() && groups.back().size() >= large_set && rising.size() - place >= large_set;
+    const double gap = between_sets ? gap_between_sets : unit_gap;
     if (groups.empty() ||
-        (channels[i].type.empty() && variances[i] > unit_gap * unit_gap * variances[groups.back().back()])) {
+        (channels[i].type.empty() && variances[i] > gap * gap * variances[groups.back().back()])) {
       groups.emplace_back();
     }
     groups.back().push_back(i);
@@ -117,35 +117,13 @@ Matrix type_scales(const ChannelMoments& moments, const std::vector<IcaChannel>&
   return Matrix::from(scales, 1, std::ssize(scales));
 }
 
-std::int64_t find_rank(const ChannelMoments& moments, const std::vector<IcaChannel>& channels, DType dtype) {
-  // On the correlations, so that neither units nor one loud channel matter.
-  const Matrix deviations = sqrt(moments.covariance.diagonal());
-  const auto [values, vectors] = eigh(moments.covariance / deviations / deviations.t());
-
-  std::vector<double> stated;
-  std::ranges::transform(channels, std::back_inserter(stated), &IcaChannel::resolution);
-  const Matrix stored = (abs(moments.mean) + deviations) * (dtype == DType::float32 ? 0x1p-23 : 0x1p-52);
-  const Matrix steps = maximum(Matrix::from(stated, 1, std::ssize(stated)), stored) / deviations;
-  const auto rounding = matmul(square(steps) / 12, square(vectors)).to_vector<double>();
-  const auto variances = values.to_vector<double>();
-  double floor = least_relative_variance * variances.back();
-  for (std::size_t i = 0; variances[i] < jump_below * variances.back(); ++i) {
-    if (variances[i + 1] > jump * variances[i]) floor = std::max(floor, variances[i]);
-  }
-  std::int64_t rank = 0;
-  for (std::size_t i = 0; i < variances.size(); ++i) {
-    if (variances[i] > std::max(floor, rounding_margin * rounding[i])) ++rank;
-  }
-  return rank;
-}
-
 Sphere find_sphere(const ChannelMoments& moments, const Matrix& scales, std::int64_t components) {
   const auto [values, vectors] = eigh(moments.covariance * scales * scales.t());
   const std::int64_t channels = scales.cols();
   const Matrix basis = vectors.slice_cols(channels - components, channels);
   const Matrix variances = values.slice_cols(channels - components, channels);
   if (!(min(variances).item() > 1e-15 * max(variances).item())) {
-    fail(
+    fail<BadData>(
         "some channels are so much larger than the rest that those are lost; leave them out or rescale them");
   }
   const Matrix rotation = rotation_to_channels(basis), sizes = sqrt(variances) / 2;

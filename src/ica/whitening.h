@@ -24,9 +24,6 @@ ChannelMoments measure_channels(const Matrix& x, const std::vector<IcaChannel>& 
 /// 1 x m: factors that bring each type of channel to a mean variance of 1.
 Matrix type_scales(const ChannelMoments& moments, const std::vector<IcaChannel>& channels);
 
-/// The number of directions in which the data, stored as `dtype`, vary by more than their rounding.
-std::int64_t find_rank(const ChannelMoments& moments, const std::vector<IcaChannel>& channels, DType dtype);
-
 /// A map from centred channels to k uncorrelated signals of variance 4, and its way back.
 struct Sphere {
   /// k x m and m x k.

@@ -8,6 +8,7 @@
 #include "runtime/memory.h"
 #include "runtime/os.h"
 #include "runtime/settings.h"
+#include "runtime/text.h"
 
 namespace anymat {
 namespace {
@@ -36,9 +37,9 @@ Queue& Queue::of(Device device) {
   std::unique_ptr<Queue> made(new Queue(device));
   if (!slot.compare_exchange_strong(known, made.get())) return *known;
   if (device.is_cpu()) {
-    // A forked child finds the CPU's queue empty and unlocked. It may not use a GPU's at all.
+    // A forked child finds the CPU's queue whole and unlocked. It may not use a GPU's at all.
     const auto unlock = [] { of(Device::cpu()).mutex_.unlock(); };
-    os::on_fork([] { of(Device::cpu()).drain().release(); }, unlock, unlock);
+    os::on_fork([] { of(Device::cpu()).mutex_.lock(); }, unlock, unlock);
   }
   return *made.release();
 }
@@ -53,13 +54,14 @@ void Queue::push(const Call& call, const Touched& touched) {
                                [&](const Matrix* matrix) { return matrix != nullptr && test(*matrix); });
   };
   const std::lock_guard lock(mutex_);
+  if (!lost_.empty()) throw Error(lost_);
   const bool at_once =
       !fusion().load() || any_touched([](const Matrix& x) { return x.buffer()->is_shared(); });
   touched[0]->buffer()->note_write();
   const bool fusable = call.action.kind == Kind::map || call.action.kind == Kind::reduce;
   if (fusable && !is_small(call)) {
     if (!group_.join(call)) {
-      run_group();
+      issue();
       group_.join(call);
     }
     for (const Matrix* matrix : touched) {
@@ -67,37 +69,43 @@ void Queue::push(const Call& call, const Touched& touched) {
     }
   } else {
     // A small call that has nothing to do with the group goes ahead of it.
-    if (!is_small(call) || any_touched([&](const Matrix& x) { return group_holds(x); })) run_group();
-    backend_->run(call, touched);
+    if (!is_small(call) || any_touched([&](const Matrix& x) { return group_holds(x); })) issue();
+    // A put allocates, and may fail for itself. Any other small call fails only by issuing earlier ones.
+    const auto run = [&] { backend_->run(call, touched); };
+    is_small(call) && call.action.kind != Kind::put ? run_accepted(run) : run();
   }
-  if (at_once) {
-    run_group();
-    backend_->flush();
+  if (at_once) issue();
+}
+
+template <class Work>
+void Queue::run_accepted(const Work& work) {
+  try {
+    work();
+  } catch (const std::exception& error) {
+    lost_ = format_text("earlier work on this device was lost, so the program must be restarted: {}",
+                        error.what());
+    throw Error(lost_);
   }
 }
 
-void Queue::run_group() {
-  if (group_.empty()) return;
-  // Emptied after a failure too, so that no work runs twice.
-  struct Emptier {
-    Queue& queue;
-    ~Emptier() {
-      queue.group_.clear();
-      queue.held_.clear();
-    }
-  } const emptier{*this};
-  // First, as work that is held back keeps buffers alive.
-  backend_->flush();
-  backend_->run(group_.finish([&](const void* address) {
-    return std::ranges::any_of(
-        held_, [&](const auto& buffer) { return buffer.use_count() == 1 && buffer->holds(address); });
-  }));
+void Queue::issue() {
+  run_accepted([&] {
+    // First, as work that is held back keeps buffers alive.
+    backend_->flush();
+    if (group_.empty()) return;
+    backend_->run(group_.finish([&](const void* address) {
+      return std::ranges::any_of(
+          held_, [&](const auto& buffer) { return buffer.use_count() == 1 && buffer->holds(address); });
+    }));
+    group_.clear();
+    held_.clear();
+  });
 }
 
 std::unique_lock<std::mutex> Queue::drain() {
   std::unique_lock lock(mutex_);
-  run_group();
-  backend_->flush();
+  if (!lost_.empty()) throw Error(lost_);
+  issue();
   return lock;
 }
 

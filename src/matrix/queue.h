@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "anymat/matrix.h"
@@ -26,10 +27,15 @@ class Queue {
  private:
   explicit Queue(Device device);
   bool group_holds(const Matrix& matrix) const;
-  void run_group();
+  void issue();
+  /// Runs work whose calls have already returned. If that fails, matrices hold wrong values: so all later
+  /// calls fail.
+  template <class Work>
+  void run_accepted(const Work& work);
 
   std::mutex mutex_;
   std::unique_ptr<Backend> backend_;
+  std::string lost_;
   Group group_;
   /// The group's buffers, each once: so one that has no other owner will never be read again.
   std::vector<std::shared_ptr<Buffer>> held_;

@@ -120,8 +120,30 @@ TEST(Rank, RoundingNoiseMakesNoGhost) {
   EXPECT_EQ(fit.rank, 5);
   EXPECT_THAT(warnings.given, Contains(HasSubstr("rank 5")));
   EXPECT_LT(mixture.leak(fit), 0.2);
-  // Fine rounding is recognised even where the file does not state it.
-  EXPECT_EQ((ICA{.device = Device::cpu(), .max_iter = 1}.fit(rounded_to(2e-4)).rank), 5);
+  // Rounding is recognised even where the file does not state it.
+  for (const double step : {2e-4, 0.05})
+    EXPECT_EQ((ICA{.device = Device::cpu(), .max_iter = 1}.fit(rounded_to(step)).rank), 5);
+}
+
+TEST(Rank, AnAverageReferenceMakesNoGhostWhateverNoiseCameAfterIt) {
+  const Matrix x = Mixture(8, 8).x;
+  x += Random(3).normal(x.copy()) * 0.5;
+  x -= mean(x, Axis::cols);
+  x += Random(4).normal(x.copy()) * 0.02;
+  EXPECT_EQ((ICA{.device = Device::cpu(), .max_iter = 1}.fit(x).rank), 7);
+}
+
+TEST(Components, TwoLargeSetsOfChannelsAreScaledAlike) {
+  // The second set is 20 times smaller, under the first one's noise, and alone sees the last source.
+  Mixture mixture(4, 30);
+  const Matrix courses =
+      matmul(mixture.x, matmul(mixture.mixing, inv(matmul(mixture.mixing.t(), mixture.mixing))));
+  mixture.mixing = sign(mixture.mixing);
+  mixture.mixing.slice_rows(0, 15).slice_cols(3, 4).assign(0);
+  mixture.x = matmul(courses, mixture.mixing.t()) + Random(9).normal(mixture.x.copy()) * 0.4;
+  mixture.x.slice_cols(15, 30) /= 20;
+  mixture.mixing.slice_rows(15, 30) /= 20;
+  EXPECT_LT(mixture.leak(ICA{.n_components = 4, .device = Device::cpu()}.fit(mixture.x)), 0.3);
 }
 
 TEST(Components, AreTheLeadingOnesOfEachTypeScaledAlike) {

@@ -82,3 +82,15 @@ def test_tensor_cores_cost_no_quality(fit, device, motor_imagery):
     data, mixing = mixture(32, 100_000, seed=0)
     fast, full = (amari(fit(data, *flags)[0], mixing) for flags in ([], ["--full-precision"]))
     assert fast < 1.01 * full
+
+
+@pytest.mark.parametrize(("samples", "flat"), [(400, False), (3000, True), (10_000, True)])
+def test_two_sources_never_stay_mixed(fit, samples, flat):
+    for seed in range(20, 30):
+        random = np.random.default_rng(seed)
+        sources, mixing = random.laplace(size=(2, samples)), random.normal(size=(2, 2))
+        if flat:
+            sources[0] = random.uniform(-2.45, 2.45, samples)
+        # Those with a flat source start evenly mixed, where both components look peaked.
+        mixing = np.array([[1, 1], [1, -1]]) + (0.02 if flat else 1) * mixing
+        assert amari(fit(mixing @ sources)[0], mixing) < 0.2, seed

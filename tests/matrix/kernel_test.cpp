@@ -3,6 +3,7 @@
 #include "matrix/cuda/fused_plan.h"
 #include "matrix/cuda/product_plan.h"
 #include "support/kernels.h"
+#include "support/properties.h"
 
 namespace anymat {
 namespace {
@@ -37,6 +38,25 @@ TEST(FusedKernel, DependsOnNeitherSizesNorScalars) {
   ASSERT_NE(first.work.reduction, nullptr);
   EXPECT_FALSE(first.work.steps[0].stores);
   EXPECT_EQ(cuda::source_of(first.work).prelude, cuda::source_of(second.work).prelude);
+}
+
+TEST(FusedKernel, AnyReductionFitsTheReservedMemory) {
+  check_property(3000, [] {
+    const auto over = static_cast<Over>(pick(0, 2));
+    const std::int64_t rows = pick(1, std::int64_t{1} << pick(0, 24)),
+                       cols = pick(1, std::int64_t{1} << pick(0, 24));
+    const Call call{
+        .action = {Kind::reduce, DType::float32, {}, Reduction::sum, over}, .rows = rows, .cols = cols};
+    Step unused{};
+    const auto plan = cuda::plan_launch(Fused::of(call, unused)).arguments;
+    const std::int64_t blocks = std::int64_t{plan.across} * plan.down;
+    const std::int64_t parts = over == Over::each_row   ? plan.across
+                               : over == Over::each_col ? plan.down
+                                                        : blocks;
+    const std::int64_t results = over == Over::each_row ? rows : over == Over::each_col ? cols : 1;
+    if (parts > 1)
+      RC_ASSERT(parts * results * 16 <= cuda::most_partial_bytes && blocks / parts <= cuda::most_counters);
+  });
 }
 
 TEST_F(Kernels, MatrixKernelsCompileForOldAndNewCards) {

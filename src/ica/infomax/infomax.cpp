@@ -50,7 +50,8 @@ class Attempt {
       if (!std::ranges::all_of(weights_, [](double weight) { return std::abs(weight) <= blow_up; }))
         return std::nullopt;
       std::ranges::transform(weights_, move, move.begin(), std::minus());
-      if (options_.extended) estimate_signs();
+      time_ += rate_ * static_cast<double>(sphered_.rows());
+      if (options_.extended) estimate_signs(result.steps <= 2 || time_ < schedule_.least_time / 2);
       result.converged = anneal(result.steps, move);
       step_seconds.push_back(seconds_since(start));
     }
@@ -88,7 +89,7 @@ class Attempt {
   }
 
   /// From the kurtosis of the step's own activations, averaged with the earlier estimate.
-  void estimate_signs() {
+  void estimate_signs(bool early) {
     const std::vector<double> sums = host_.moments().to_vector<double>();
     const auto count = static_cast<double>(sphered_.rows() - sphered_.rows() % schedule_.block);
     std::vector<double> signs(size_);
@@ -100,7 +101,8 @@ class Attempt {
     }
     // A sub-Gaussian source that is spread over many components shows in none of them, and stays spread
     // unless one looks for it. So the flattest of the rest does, if it has nothing better to follow.
-    if (scout >= 0 && kurtosis_[scout] < nearly_gaussian) signs[scout] = -1;
+    // Early on, that includes a flat source evenly mixed with a peaked one, which would also stay so.
+    if (scout >= 0 && kurtosis_[scout] < (early ? 1 : nearly_gaussian)) signs[scout] = -1;
     host_.signs().assign(Matrix::from(signs, 1, size_));
   }
 
@@ -112,7 +114,7 @@ class Attempt {
       first_change_ = change_;
     }
     if (change_ > 1e9) rate_ *= 0.8;
-    if (step < 3) return false;
+    if (step < 3 || time_ < schedule_.least_time) return false;
     if (dot(move, reference_) < 0.5 * std::sqrt(change_ * dot(reference_, reference_))) {
       rate_ *= schedule_.anneal;
       reference_ = move;
@@ -132,6 +134,8 @@ class Attempt {
   InfomaxState host_{Matrix::full(size_ + 4, size_, 0, sphered_.dtype())};
   InfomaxState state_{Matrix::empty(size_ + 4, size_, sphered_.dtype(), sphered_.device())};
   std::vector<double> weights_, reference_, kurtosis_ = std::vector<double>(size_);
+  /// The rates, summed over all samples seen.
+  double time_ = 0;
   double change_ = 0, first_change_ = 0, done_ = 0;
 };
 

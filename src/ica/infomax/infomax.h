@@ -14,6 +14,8 @@ struct InfomaxSchedule {
   /// The weights start as this multiple of the identity.
   double start;
   double rate, anneal, tolerance;
+  /// The rate is held, and the fit goes on, until the rates summed over all samples seen reach this.
+  double least_time;
   /// After a blow-up the fit starts again at `retreat` times the rate, down to `least_rate`.
   double retreat, least_rate;
 };

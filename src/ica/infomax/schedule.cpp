@@ -14,8 +14,10 @@ InfomaxSchedule schedule_for(const ICA& options, std::int64_t samples, std::int6
   const std::int64_t usual = std::clamp<std::int64_t>(round_up(components * 5 / 4, 64), 192, 512);
   const std::int64_t block =
       std::min(samples, options.block.value_or(std::clamp<std::int64_t>(samples / 32, 8, usual)));
-  // A block's update overshoots when rate x block nears 0.45.
-  const double rate = options.learning_rate.value_or(0.288 / static_cast<double>(std::max(block, usual / 2)));
+  // A block's update overshoots when rate x block nears 0.45, and the noise of its k x k terms grows with
+  // rate x k.
+  const double rate = options.learning_rate.value_or(
+      0.288 / std::max({static_cast<double>(block), 32.0, std::min(1.25 * k, 512.0)}));
   // The sources part once the rates, summed over all samples seen, pass about 15 k: anneal no sooner.
   const double anneal = 1 - std::clamp(rate * n / (25 * k), std::min(0.04, 0.32 / std::sqrt(k)), 0.25);
   // A rate that the caller chose is lowered as runica does; the default may have far to fall.
@@ -27,6 +29,8 @@ InfomaxSchedule schedule_for(const ICA& options, std::int64_t samples, std::int6
           .anneal = options.anneal.value_or(anneal),
           // The weights' own statistical error is about k^2 / n, squared and summed.
           .tolerance = options.tol.value_or(2e-3 * k * k / n),
+          // Short data can take many steps to leave the plateau that they start on.
+          .least_time = chosen || options.tol ? 0.0 : 100.0,
           .retreat = chosen ? 0.9 : 0.5,
           .least_rate = chosen ? 1e-6 : 0.01 / n};
 }

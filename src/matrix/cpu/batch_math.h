@@ -34,6 +34,7 @@ constexpr T exp_limit = sizeof(T) == 4 ? 87 : 708;
 template <class T>
 xsimd::batch<T> exponential(xsimd::batch<T> x) {
   const auto far = fabs(x) > exp_limit<T>;
+  if (!any(far)) return exp(x);
   const xsimd::batch<T> root = exp(select(far, x * T(0.5), x));
   return select(far, root * root, root);
 }

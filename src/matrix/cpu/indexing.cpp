@@ -23,7 +23,8 @@ void copy_row(const T* from, std::int64_t from_step, T* to, std::int64_t to_step
 }
 
 template <class T>
-void take_row(const Call& call, std::int64_t row, std::int64_t begin, std::int64_t end) {
+ANYMAT_ALWAYS_INLINE inline void take_row(const Call& call, std::int64_t row, std::int64_t begin,
+                                          std::int64_t end) {
   const View out = call.out(), in = call.a();
   const std::int64_t count = call.depth, step = call.b().col_stride;
   const Int64* indices = row_of<Int64>(call.b(), row);
@@ -41,7 +42,8 @@ void take_row(const Call& call, std::int64_t row, std::int64_t begin, std::int64
 
 /// Writes only where the index is from `low` to before `high`.
 template <class T>
-void put_row(const Call& call, std::int64_t row, std::int64_t low, std::int64_t high) {
+ANYMAT_ALWAYS_INLINE inline void put_row(const Call& call, std::int64_t row, std::int64_t low,
+                                         std::int64_t high) {
   const View out = call.out(), in = call.a();
   const std::int64_t count = call.depth, step = call.b().col_stride, cols = call.cols;
   const Int64* indices = row_of<Int64>(call.b(), row);
@@ -63,7 +65,7 @@ void run_take(const Call& call) {
   const std::int64_t rows = divide_up(task_size, call.cols), across = divide_up(call.cols, task_size);
   parallel_for(divide_up(call.rows, rows) * across, [&](std::int64_t task) {
     const std::int64_t first = task / across * rows, col = task % across * task_size;
-    with_type(call.action.type, [&]<class T> {
+    with_type(call.action.type, [&, call]<class T> {
       for (std::int64_t row = first; row < std::min(call.rows, first + rows); ++row)
         take_row<T>(call, row, col, std::min(call.cols, col + task_size));
     });

@@ -105,7 +105,17 @@ class Blocked {
   ANYMAT_FLATTEN void multiply_band(std::int64_t first, std::int64_t band, const T* a, std::int64_t a_row,
                                     std::int64_t a_step) const {
     const T alpha = p_.alpha, beta = p_.beta;
-    for (std::int64_t row = 0; row < band; row += height) {
+    std::int64_t row = 0;
+    if (p_.cols == p_.out_row && p_.cols <= width && beta == 0 && !p_.diagonal) {
+      // Narrow rows that follow one another may run over into the next, which is written later.
+      const std::int64_t end = std::min(band, p_.rows - first - divide_up(width, p_.cols)), depth = p_.depth;
+      for (TileOutput<T> to{p_.out + first * p_.cols, p_.cols, alpha}; row + height <= end;
+           row += height, to.out += height * to.pitch) {
+        multiply_tile<T, batches>(
+            height, [&](std::int64_t r) { return a + (row + r) * a_row; }, a_step, panels_, width, depth, to);
+      }
+    }
+    for (; row < band; row += height) {
       const std::int64_t rows = std::min(height, band - row);
       for (std::int64_t col = 0; col < p_.cols; col += width) {
         if (p_.diagonal && first + row >= col + width + *p_.diagonal) continue;
@@ -114,11 +124,8 @@ class Blocked {
         for (std::int64_t r = 0; r < rows && p_.depth > 32; ++r) {
           for (std::int64_t c = 0; c < cols; c += 64 / sizeof(T)) prefetch(out + r * p_.out_row + c);
         }
-        // An edge tile is finished in a whole one. But narrow rows that follow one another may run over
-        // into the next, which is written later.
-        const bool may_run_over =
-            cols == p_.out_row && beta == 0 && (p_.rows - first - row - rows) * cols >= width && !p_.diagonal;
-        const bool edge = rows < height || (cols < width && !may_run_over);
+        // An edge tile is finished in a whole one.
+        const bool edge = rows < height || cols < width;
         alignas(64) T whole[height * width];
         if (edge && beta != 0) {
           std::fill_n(whole, height * width, T(0));

@@ -130,7 +130,12 @@ class Reduce {
     std::optional<Buffer> memory;
     if (parts > 1) memory.emplace(Device::cpu(), results * parts * std::int64_t{sizeof(Partial)});
     auto* partials = memory ? reinterpret_cast<Partial*>(memory->data()) : nullptr;
-    const auto give = [&](std::int64_t result, std::int64_t part, Partial partial) {
+    // With many short rows, finishing each in the general way would cost as much as adding it up.
+    const bool plain = parts == 1 && !R::has_extra && call_.alpha == 1 && call_.beta == 0 &&
+                       call_.out().dtype == call_.action.type;
+    const auto give = [&, plain, out = static_cast<T*>(call_.out().address), step = call_.out().col_stride](
+                          std::int64_t result, std::int64_t part, Partial partial) {
+      if (plain) return void(out[result * step] = static_cast<T>(partial.value));
       if (parts == 1) return finish_reduction<R>(call_, result, partial.value, partial.extra);
       partials[part * results + result] = partial;
     };
@@ -191,7 +196,8 @@ class Reduce {
   }
 
   /// Side by side, as each step waits for the one before. So few floats need no wider sum.
-  static std::array<Partial, 4> four_tiny_rows(const T* x, std::int64_t rows, std::int64_t cols) {
+  ANYMAT_ALWAYS_INLINE static std::array<Partial, 4> four_tiny_rows(const T* x, std::int64_t rows,
+                                                                    std::int64_t cols) {
     std::array<Partial, 4> results;
     const T* row[4];
     T sums[4]{};

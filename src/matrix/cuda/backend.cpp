@@ -24,7 +24,9 @@ constexpr std::int64_t worth_compiling_at_once = std::int64_t{1} << 30;
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(Device device) : device_(device), gpu_(Gpu::get(device.index())) {}
+  explicit CudaBackend(Device device) : device_(device), gpu_(Gpu::get(device.index())) {
+    gpu_.upload(counters_.data(), std::array<unsigned, most_counters>{}.data(), counters_.bytes());
+  }
 
   void run(const Call& call, const Touched& touched) override {
     if (!ListBuilder::suits(call)) {
@@ -45,20 +47,15 @@ class CudaBackend final : public Backend {
     if (known->second.function == nullptr) known->second = gpu_.kernel(source_of(work));
 
     FusedLaunch launch = plan_launch(work);
-    std::optional<Buffer> partials;
-    if (launch.partial_bytes > 0) {
-      launch.arguments.counters = counters();
-      launch.arguments.partials = partials.emplace(device_, launch.partial_bytes).data();
-    }
+    launch.arguments.counters = reinterpret_cast<unsigned*>(counters_.data());
+    launch.arguments.partials = partials_.data();
     start(known->second, launch.shape, launch.arguments);
   }
 
   void flush() override {
     if (list_.empty()) return;
-    // Emptied after a failure too, so that no work runs twice.
-    const std::unique_ptr<ListBuilder, void (*)(ListBuilder*)> emptier(
-        &list_, [](ListBuilder* list) { list->clear(); });
     start(kernel("matrix/cuda/list.cu", "run_list", list_.type()), list_.shape(), list_.list());
+    list_.clear();
   }
 
  private:
@@ -169,16 +166,6 @@ class CudaBackend final : public Backend {
                .views = {{buffer.data(), 0, 1, 0, DType::int32}, {nullptr, 0, 0, 0, DType::int32}}});
   }
 
-  /// Zeros, which each reduction leaves as it found them.
-  unsigned* counters() {
-    if (!counters_) {
-      auto made = std::make_unique<Buffer>(device_, most_counters * 4);
-      gpu_.upload(made->data(), std::array<unsigned, most_counters>{}.data(), made->bytes());
-      counters_ = std::move(made);
-    }
-    return reinterpret_cast<unsigned*>(counters_->data());
-  }
-
   Device device_;
   Gpu& gpu_;
   ListBuilder list_;
@@ -187,7 +174,9 @@ class CudaBackend final : public Backend {
   std::unordered_map<std::string, Kernel> fused_;
   std::string key_;
   Kernel products_[2][2];
-  std::unique_ptr<Buffer> counters_;
+  /// Reserved now, as work that has been accepted must not run out of memory. Each reduction leaves the
+  /// counters at 0.
+  Buffer counters_{device_, most_counters * 4}, partials_{device_, most_partial_bytes};
 };
 
 }  // namespace

@@ -132,11 +132,6 @@ FusedLaunch plan_launch(const Fused& work) {
     }
     if (over == Over::each_col) down = parts(down, across);
     if (over == Over::each_row) across = parts(across, down);
-    const std::int64_t shares = over == Over::each_row   ? across
-                                : over == Over::each_col ? down
-                                                         : across * down;
-    const std::int64_t results = over == Over::each_row ? rows : over == Over::each_col ? cols : 1;
-    if (shares > 1) launch.partial_bytes = shares * results * 16;
     launch.arguments.reduction = *work.reduction;
   }
 

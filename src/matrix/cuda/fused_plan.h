@@ -21,12 +21,10 @@ struct FusedLaunch {
   LaunchShape shape;
   /// All but `partials` and `counters`.
   FusedArguments<Group::most_views> arguments;
-  /// 0 unless blocks share a result.
-  std::int64_t partial_bytes;
 };
 
-/// No launch uses more counters than this.
-constexpr std::int64_t most_counters = 1024;
+/// No launch uses more than these.
+constexpr std::int64_t most_counters = 1024, most_partial_bytes = 2 << 20;
 
 /// With a reduction, which thread takes which element depends on the shape alone.
 FusedLaunch plan_launch(const Fused& work);

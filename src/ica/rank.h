@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ica/whitening.h"
+
+namespace anymat::ica {
+
+/// Raises each channel's resolution to the step that its values show, for data that do not state one.
+void infer_resolutions(const Matrix& x, std::vector<IcaChannel>& channels);
+
+/// The number of directions in which the data, stored as `dtype`, vary by more than their rounding.
+std::int64_t find_rank(const ChannelMoments& moments, const std::vector<IcaChannel>& channels, DType dtype);
+
+}  // namespace anymat::ica
