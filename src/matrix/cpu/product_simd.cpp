@@ -48,6 +48,12 @@ void copy_short(void* to, const void* from, std::size_t bytes) {
   }
 }
 
+template <class T>
+void prefetch_all(const T* first, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += 64 / sizeof(T)) prefetch(first + i);
+  prefetch(first + count - 1);
+}
+
 template <class T, int batches>
 class Blocked {
  public:
@@ -79,10 +85,24 @@ class Blocked {
       if (p_.a_col == 1) {
         multiply_band(first, rows, p_.a + first * p_.a_row, p_.a_row, 1);
       } else {
-        for (std::int64_t d = 0; d < p_.depth; ++d)
-          std::copy_n(p_.a + first + d * p_.a_col, rows, band_ + d * band_rows);
-        multiply_band(first, rows, band_, 1, band_rows);
+        pack_band(first, rows);
+        for (std::int64_t row = 0; row < rows; row += height) {
+          multiply_band(first + row, std::min(height, rows - row), band_ + row * p_.depth, 1, height);
+        }
       }
+    }
+  }
+
+  /// Rows of a that lie the other way, each tile's together.
+  void pack_band(std::int64_t first, std::int64_t rows) const {
+    const std::int64_t depth = p_.depth, whole = rows / height * height;
+    for (std::int64_t d = 0; d < depth; ++d) {
+      const T* from = p_.a + first + d * p_.a_col;
+      T* to = band_ + d * height;
+      for (std::int64_t row = 0; row < whole; row += height)
+        std::memcpy(to + row * depth, from + row, height * sizeof(T));
+      for (std::int64_t row = whole; row < rows; ++row) to[whole * depth + row - whole] = from[row];
+      if (first + 2 * band_rows <= p_.rows) prefetch_all(from + band_rows, band_rows);
     }
   }
 
@@ -93,7 +113,10 @@ class Blocked {
       T* to = panels_ + col * p_.depth;
       const T* from = p_.b + col * step;
       if (cols < width) std::fill_n(to, width * p_.depth, T(0));
-      if (step == 1) {
+      if (step == 1 && cols == width) {
+        for (std::int64_t d = 0; d < p_.depth; ++d)
+          std::memcpy(to + d * width, from + d * p_.b_row, width * sizeof(T));
+      } else if (step == 1) {
         for (std::int64_t d = 0; d < p_.depth; ++d)
           copy_short(to + d * width, from + d * p_.b_row, cols * sizeof(T));
       } else {
@@ -109,10 +132,12 @@ class Blocked {
     if (p_.cols == p_.out_row && p_.cols <= width && beta == 0 && !p_.diagonal) {
       // Narrow rows that follow one another may run over into the next, which is written later.
       const std::int64_t end = std::min(band, p_.rows - first - divide_up(width, p_.cols)), depth = p_.depth;
-      for (TileOutput<T> to{p_.out + first * p_.cols, p_.cols, alpha}; row + height <= end;
-           row += height, to.out += height * to.pitch) {
-        multiply_tile<T, batches>(
-            height, [&](std::int64_t r) { return a + (row + r) * a_row; }, a_step, panels_, width, depth, to);
+      const T* rows[height];
+      unrolled<height>([&](auto r) { rows[r] = a + r * a_row; });
+      for (TileOutput<T> to{p_.out + first * p_.cols, p_.cols, alpha}; row + height <= end; row += height) {
+        multiply_exact_tile<T, height, batches>(rows, a_step, panels_, width, depth, to);
+        for (const T*& start : rows) start += height * a_row;
+        to.out += height * to.pitch;
       }
     }
     for (; row < band; row += height) {
@@ -121,8 +146,12 @@ class Blocked {
         if (p_.diagonal && first + row >= col + width + *p_.diagonal) continue;
         const std::int64_t cols = std::min(width, p_.cols - col), bytes = cols * sizeof(T);
         T* out = p_.out + (first + row) * p_.out_row + col;
-        for (std::int64_t r = 0; r < rows && p_.depth > 32; ++r) {
-          for (std::int64_t c = 0; c < cols; c += 64 / sizeof(T)) prefetch(out + r * p_.out_row + c);
+        if (p_.depth > 32) {
+          for (std::int64_t r = 0; r < rows; ++r) prefetch_all(out + r * p_.out_row, cols);
+          // With each tile across, a row of a for the tiles below.
+          const std::int64_t below = row + height + col / width;
+          if (a_step == 1 && col / width < height && first + below < p_.rows)
+            prefetch_all(a + below * a_row, p_.depth);
         }
         // An edge tile is finished in a whole one.
         const bool edge = rows < height || cols < width;
