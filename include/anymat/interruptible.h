@@ -5,8 +5,9 @@
 
 namespace anymat {
 
-/// While it lives, cancelling `progress` makes this thread's long products on the CPU, and its waits for
-/// a GPU, throw Cancelled. The product's result is then undefined; all other calls still take effect.
+/// While it lives, cancelling `progress` makes this thread's long products on the CPU, its correlations
+/// and its waits for a GPU throw Cancelled. The result of that product or correlation is then undefined; all
+/// other calls still take effect.
 class ANYMAT_API Interruptible {
  public:
   explicit Interruptible(const Progress& progress);

@@ -11,7 +11,12 @@ namespace anymat {
 /// its row-major position: not on the device, the threads or the layout. Row-major fills are fastest.
 class ANYMAT_API Random {
  public:
-  explicit Random(std::uint64_t seed = 0) : seed_(seed) {}
+  /// Random(r.seed(), r.position()) goes on as `r` does.
+  explicit Random(std::uint64_t seed = 0, std::uint64_t position = 0) : seed_(seed), fills_(position) {}
+
+  std::uint64_t seed() const { return seed_; }
+  /// The number of fills so far.
+  std::uint64_t position() const { return fills_; }
 
   /// Fills `out` from (0, 1] and returns it.
   Matrix uniform(const Matrix& out);
@@ -23,7 +28,7 @@ class ANYMAT_API Random {
 
  private:
   std::uint64_t seed_;
-  std::uint64_t fills_ = 0;
+  std::uint64_t fills_;
 };
 
 }  // namespace anymat

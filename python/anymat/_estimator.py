@@ -1,11 +1,12 @@
 """scikit-learn's conventions, without scikit-learn."""
 
 import inspect
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 
-from anymat._core import Error, InvalidArgument
+from anymat._core import Error, InvalidArgument, WrongType
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -42,6 +43,26 @@ class Estimator:
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def _number(self, name: str, kind: type[int | float], *, optional: bool = True, bits: int = 64) -> Any:
+        """That parameter as a `kind`. The engine holds an int in so many bits."""
+        value: Any = getattr(self, name)
+        if value is None and optional:
+            return None
+        subject = f"{type(self).__name__}: {name}"
+        if isinstance(value, bool) or not isinstance(value, Integral if kind is int else Real):
+            wanted = ("an integer" if kind is int else "a number") + (" or None" if optional else "")
+            raise WrongType(f"{subject} must be {wanted}, not {value!r}")
+        number = int(value) if isinstance(value, Integral) and kind is int else float(value)
+        if kind is int and abs(number) >= 2 ** (bits - 1):
+            raise InvalidArgument(f"{subject} must be from 1 to 2**{bits - 1} - 1, not {number}")
+        return number
+
+    def _flag(self, name: str) -> bool:
+        value = getattr(self, name)
+        if not isinstance(value, Integral | np.bool_):
+            raise WrongType(f"{type(self).__name__}: {name} must be True or False, not {value!r}")
+        return bool(value)
+
     def _check_fitted(self) -> None:
         if not hasattr(self, "n_features_in_"):
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
@@ -53,4 +74,6 @@ def to_seed(random_state: RandomState) -> int:
         if not 0 <= random_state < 2**64:
             raise InvalidArgument(f"random_state must be from 0 to 2**64 - 1, not {random_state}")
         return int(random_state)
+    if not isinstance(random_state, np.random.RandomState | np.random.Generator | None):
+        raise WrongType(f"random_state must be an integer, a NumPy generator or None, not {random_state!r}")
     return int.from_bytes((random_state or np.random.default_rng()).bytes(8))

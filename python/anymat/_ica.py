@@ -1,11 +1,12 @@
 """Independent component analysis."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from anymat._core import InvalidArgument, Matrix, _fit_ica, asarray, from_dlpack
+from anymat._core import InvalidArgument, Matrix, WrongType, _fit_ica, asarray, from_dlpack, isfinite
 from anymat._estimator import Estimator, RandomState, to_seed
 
 
@@ -18,6 +19,8 @@ class ICA(Estimator):
         n_components: Keep this many leading principal components. Default: the rank of the data.
         method: "infomax".
         extended: Also separate sub-Gaussian sources, such as line noise.
+        channel_types: One label per column, such as "eeg" or "mag". Columns of one type are scaled together.
+            Default: they are grouped by their size.
         tol: Stop when a step's squared change of the weights falls under this.
         max_iter: The most passes over the samples.
         learning_rate: The starting rate per sample, as runica's `lrate`.
@@ -56,6 +59,7 @@ class ICA(Estimator):
         *,
         method: str = "infomax",
         extended: bool = True,
+        channel_types: Sequence[str] | None = None,
         tol: float | None = None,
         max_iter: int = 512,
         learning_rate: float | None = None,
@@ -68,6 +72,7 @@ class ICA(Estimator):
         self.n_components = n_components
         self.method = method
         self.extended = extended
+        self.channel_types = channel_types
         self.tol = tol
         self.max_iter = max_iter
         self.learning_rate = learning_rate
@@ -81,19 +86,25 @@ class ICA(Estimator):
         """Finds the components of X, samples x features. X is left unchanged, and y is ignored."""
         if self.method != "infomax":
             raise InvalidArgument(f"ICA: method must be 'infomax', not {self.method!r}")
-        samples = _to_samples(X)
+        samples = _to_table(X)
+        if samples.shape[1] == 0:
+            raise InvalidArgument(
+                f"ICA: X has 0 feature(s) (shape={samples.shape}) while a minimum of 1 is required."
+            )
         fitted = _fit_ica(
-            samples,
-            n_components=self.n_components,
-            extended=bool(self.extended),
-            tol=self.tol,
-            max_iter=self.max_iter,
-            learning_rate=self.learning_rate,
-            block=self.block,
-            anneal=self.anneal,
-            full_precision=bool(self.full_precision),
+            _to_floats(samples),
+            n_components=self._number("n_components", int),
+            extended=self._flag("extended"),
+            tol=self._number("tol", float),
+            max_iter=self._number("max_iter", int, optional=False, bits=32),
+            learning_rate=self._number("learning_rate", float),
+            block=self._number("block", int),
+            anneal=self._number("anneal", float),
+            full_precision=self._flag("full_precision"),
             seed=to_seed(self.random_state),
             device=self.device,
+            channel_types=_to_types(self.channel_types, samples.shape[1]),
+            resolution=1.0 if samples.dtype.kind == "i" else 0.0,
         )
         vars(self).update(fitted, n_features_in_=samples.shape[1])
         return self
@@ -130,17 +141,52 @@ class ICA(Estimator):
         return Tags(None, TargetTags(required=False), TransformerTags(["float64", "float32"]))
 
 
-def _to_samples(data: Any, columns: int | None = None) -> Matrix:
-    """The data as floats, where it lies."""
+def _to_table(data: Any) -> Matrix:
+    """The data, where it lies. Here and below, scikit-learn's checks look for some of the messages' words."""
     if isinstance(data, Matrix):
         x = data
     elif hasattr(data, "__dlpack__") and not isinstance(data, np.ndarray):
         x = from_dlpack(data)
+    elif hasattr(data, "toarray"):
+        raise WrongType("ICA: sparse input is not supported; pass X.toarray()")
     else:
-        x = asarray(np.asarray(data), device="cpu")
-    if x.ndim != 2 or columns not in {None, x.shape[1]}:
-        raise InvalidArgument(f"ICA: X must have shape (samples, {columns or 'features'}), not {x.shape}")
+        values = np.asarray(data)
+        if values.dtype.kind == "c":
+            raise InvalidArgument("ICA: Complex data not supported")
+        x = asarray(values.astype(np.float64) if values.dtype == object else values, device="cpu")
+    if x.ndim != 2:
+        raise InvalidArgument(
+            f"ICA: X must have shape (samples, features), not {x.shape}. Reshape your data."
+        )
+    return x
+
+
+def _to_floats(x: Matrix) -> Matrix:
     return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+def _to_samples(data: Any, columns: int) -> Matrix:
+    """The input of a fitted model."""
+    x = _to_floats(_to_table(data))
+    if x.shape[1] != columns:
+        raise InvalidArgument(
+            f"X has {x.shape[1]} features, but ICA is expecting {columns} features as input: "
+            f"shape (samples, {columns}), not {x.shape}"
+        )
+    if not isfinite(x).all():
+        raise InvalidArgument("ICA: X contains NaN or infinity")
+    return x
+
+
+def _to_types(given: object, columns: int) -> list[str]:
+    if given is None:
+        return [""] * columns
+    types = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else None
+    if types is None or not all(isinstance(label, str) for label in types):
+        raise WrongType(f"ICA: channel_types must be a sequence of strings or None, not {given!r}")
+    if len(types) != columns:
+        raise InvalidArgument(f"ICA: channel_types has {len(types)} labels, but X has {columns} columns")
+    return types
 
 
 def _like(given: ArrayLike, result: Matrix) -> Any:

@@ -15,6 +15,9 @@ __all__ = ["Generator", "default_rng"]
 class Generator(_Stream):
     """A Philox stream. Its numbers depend on the seed and the calls made, not on devices or threads."""
 
+    def __reduce__(self) -> tuple[type["Generator"], tuple[int, int]]:
+        return type(self), self._state()
+
     def uniform(
         self,
         low: ArrayLike = 0.0,

@@ -54,6 +54,11 @@ Array convert(const Source& source, DType dtype, Device device, std::optional<bo
   return {guarded(device, moves ? waits_for_gpu : from.size(), copied), source.array.ndim};
 }
 
+Array row_major_copy(const Array& array) {
+  const Matrix& x = array.matrix;
+  return {guarded(x.device(), x.size(), [&] { return x.copy(); }), array.ndim};
+}
+
 /// Returns `source` itself if it is a Matrix that needs no change.
 MatrixObject asarray(nb::handle source, const Conversion& wanted) {
   Array result = to_array(source, wanted);
@@ -85,7 +90,7 @@ NumPyArray for_numpy(const Array& self, const DTypeLike& dtype, const Flag& copy
   // NumPy converts what it is given, and refuses to if it may not copy.
   const bool converts = !dtype.is_none() && !to_python(self.matrix.dtype()).equal(dtype);
   if (converts && copies.value_or(true))
-    return nb::borrow<NumPyArray>(copy_to_numpy(self).attr("astype")(dtype));
+    return nb::borrow<NumPyArray>(call_python(copy_to_numpy(self).attr("astype"), dtype));
   return nb::borrow<NumPyArray>(copies.value_or(false) ? copy_to_numpy(self) : to_numpy(self));
 }
 
@@ -99,12 +104,10 @@ Array to_array(nb::handle source, const Conversion& wanted) {
   return convert(from, wanted.dtype.value_or(matrix.dtype()), device, wanted.copy);
 }
 
-Array borrow_array(nb::handle source) { return read(source, {}).array; }
+Array borrow_array(nb::handle source, std::optional<DType> dtype) { return read(source, dtype).array; }
 
 nb::object copy_to_numpy(const Array& array) {
-  const Matrix& matrix = array.matrix;
-  if (!matrix.device().is_cpu()) return to_numpy(array);
-  return to_numpy({guarded(matrix.device(), matrix.size(), [&] { return matrix.copy(); }), array.ndim});
+  return to_numpy(array.matrix.device().is_cpu() ? row_major_copy(array) : array);
 }
 
 void bind_conversion(nb::module_& module, MatrixClass& matrix) {
@@ -134,8 +137,9 @@ void bind_conversion(nb::module_& module, MatrixClass& matrix) {
       "to",
       [](nb::handle self, const DeviceName& device) { return asarray(self, {.device = to_device(device)}); },
       "device"_a, "This matrix if it is on `device` already, else a copy there.");
+  matrix.def("copy", row_major_copy, "A row-major copy.");
+  // As in NumPy, these keep the layout.
   const auto copy = [](nb::handle self) { return asarray(self, {.copy = true}); };
-  matrix.def("copy", copy, "A row-major copy.");
   matrix.def("__copy__", copy);
   matrix.def("__deepcopy__", [copy](nb::handle self, const Anything& /*memo*/) { return copy(self); });
   matrix.def(

@@ -30,7 +30,8 @@ inline std::optional<Device> device_in(nb::handle value) {
 }
 
 /// The data where it lies, without a copy if that is possible: for what is only read, and only now.
-Array borrow_array(nb::handle source);
+/// What must be converted anyway, such as a list, becomes `dtype`.
+Array borrow_array(nb::handle source, std::optional<DType> dtype = {});
 
 /// A NumPy array of its own, which leaves the matrix unshared.
 nb::object copy_to_numpy(const Array& array);

@@ -87,8 +87,8 @@ void bind_devices(nb::module_& module) {
              "CPU threads in use: ANYMAT_THREADS, or else the cores this process may run on.");
   module.def(
       "set_thread_count", [](int count) { set_thread_count(count); }, "count"_a,
-      nb::call_guard<nb::gil_scoped_release>(), "Sets the number of CPU threads. No result depends on it.");
-  module.def("set_fusion", set_fusion, "on"_a, nb::call_guard<nb::gil_scoped_release>(),
+      nb::call_guard<ReleasedGil>(), "Sets the number of CPU threads. No result depends on it.");
+  module.def("set_fusion", set_fusion, "on"_a, nb::call_guard<ReleasedGil>(),
              "Off, each call is issued alone and at once. No result depends on it.");
 }
 

@@ -85,7 +85,7 @@ std::optional<Array> consume(nb::handle capsule, Device device) {
   PyCapsule_SetName(capsule.ptr(), Managed::used);
   // By DLPack's rules a deleter takes the GIL itself if it needs it.
   const auto release = [](Managed* done) {
-    if (done->deleter != nullptr) done->deleter(done);
+    if (done->deleter != nullptr) parking_at_exit([&] { done->deleter(done); });
   };
   return Array{Matrix::wrap({.address = reinterpret_cast<void*>(first),
                              .rows = ndim == 2 ? tensor.shape[0] : 1,
@@ -103,12 +103,12 @@ nb::object request_capsule(nb::handle producer, Device device) {
   const nb::object produce = producer.attr("__dlpack__");
   const nb::object stream = device.is_cpu() ? nb::none() : nb::cast(legacy_default_stream);
   try {
-    return produce("stream"_a = stream, "max_version"_a = nb::make_tuple(1, 0));
+    return call_python(produce, "stream"_a = stream, "max_version"_a = nb::make_tuple(1, 0));
   } catch (const nb::python_error& error) {
     // The standard's way to tell a producer that is older than version 1.
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  return produce("stream"_a = stream);
+  return call_python(produce, "stream"_a = stream);
 }
 
 template <class Managed>

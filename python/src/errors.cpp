@@ -1,6 +1,7 @@
 #include "errors.h"
 
 #include "anymat/error.h"
+#include "gil.h"
 
 namespace anymat::python {
 namespace {
@@ -18,6 +19,7 @@ nb::handle define(nb::module_& module, const std::string& name, nb::handle bases
 void raise(nb::handle type, const Error& cause) { PyErr_SetString(type.ptr(), cause.what()); }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  park_if_ending(thrown);
   try {
     std::rethrow_exception(thrown);
   } catch (const Cancelled&) {

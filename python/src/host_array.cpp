@@ -19,8 +19,14 @@ struct HeldBuffer {
   HeldBuffer(const HeldBuffer&) = delete;
   HeldBuffer& operator=(const HeldBuffer&) = delete;
   ~HeldBuffer() {
-    // The last handle may die while the GIL is released.
-    if (const nb::gil_scoped_acquire gil; gil) PyBuffer_Release(&view);
+    if (Py_IsInitialized() == 0) return;
+    // The last handle may die while the GIL is released. nanobind's guard is noexcept, so it cannot be
+    // parked.
+    parking_at_exit([this] {
+      const PyGILState_STATE before = PyGILState_Ensure();
+      PyBuffer_Release(&view);
+      PyGILState_Release(before);
+    });
   }
 };
 
@@ -34,7 +40,7 @@ std::optional<DType> dtype_of_format(std::string_view format, Py_ssize_t bytes) 
 
 void check_fits_int64(nb::handle array) {
   if (!array.attr("dtype").equal(numpy.dtype("uint64"))) return;
-  const nb::int_ largest(array.attr("max")("initial"_a = 0));
+  const nb::int_ largest(call_python(array.attr("max"), "initial"_a = 0));
   if (largest > nb::int_(std::numeric_limits<std::int64_t>::max())) {
     throw InvalidArgument("the uint64 array has values beyond int64; pass dtype=float64");
   }
@@ -85,12 +91,17 @@ std::optional<Array> view_of_host(nb::handle source) {
 }
 
 Array from_host(nb::handle source, std::optional<DType> dtype) {
-  const nb::object array = numpy.asarray(source);
+  const nb::object array = call_python(numpy.asarray, source);
   if (auto view = view_of_host(array); view && (!dtype || view->matrix.dtype() == dtype))
     return *std::move(view);
   const DType widened = widen(array.attr("dtype"));
   if (!dtype) check_fits_int64(array);
-  return view_of_host(array.attr("astype")(to_python(dtype.value_or(widened)))).value();
+  // NumPy checks that Python's numbers fit an integer type, but not that an array's elements do.
+  const bool checks = dtype && !is_float(*dtype) && !is_instance(source, numpy.ndarray);
+  const nb::handle type = to_python(dtype.value_or(widened));
+  return view_of_host(checks ? call_python(numpy.module.attr("array"), source, type)
+                             : call_python(array.attr("astype"), type))
+      .value();
 }
 
 nb::object to_numpy(const Array& array) {

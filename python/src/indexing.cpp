@@ -108,12 +108,12 @@ void scatter(const Selection& selection, const Operand& values) {
   });
 }
 
-/// Calls `use` with the value as a scalar, or as a matrix on any device.
+/// Calls `use` with the value as a scalar, or as a matrix on any device. It is to be stored as `dtype`.
 template <class Use>
-void with_operand(nb::handle value, Use use) {
+void with_operand(nb::handle value, DType dtype, Use use) {
   if (const Array* array = array_in(value)) return use(array->matrix);
   if (const std::optional<Scalar> scalar = to_scalar(value)) return use(scalar->value);
-  use(borrow_array(value).matrix);
+  use(borrow_array(value, is_float(dtype) ? std::nullopt : std::optional(dtype)).matrix);
 }
 
 bool is_same_view(const Matrix& a, const Matrix& b) {
@@ -132,7 +132,8 @@ Array get_item(const Array& self, const Anything& key) {
 
 void write(const Selection& selection, nb::handle value) {
   if (!selection.has_arrays()) return assign(selection.view, value);
-  with_operand(value, [&](const Operand& values) { scatter(selection, values); });
+  with_operand(value, selection.view.matrix.dtype(),
+               [&](const Operand& values) { scatter(selection, values); });
 }
 
 /// What take and put name. With no axis the places are row-major, and `x` is flat already.
@@ -162,7 +163,7 @@ void put_into(const Array& x, In indices, In values, const AxisLike& axis) {
 
 void assign(const Array& target, nb::handle value) {
   const Matrix& x = target.matrix;
-  with_operand(value, [&](const Operand& source) {
+  with_operand(value, x.dtype(), [&](const Operand& source) {
     const Matrix* const from = source.matrix();
     // Python ends x[key] += y by assigning the view to itself.
     if (from != nullptr && is_same_view(x, *from) && x.is_writable()) return;

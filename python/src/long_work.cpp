@@ -1,7 +1,9 @@
 #include "long_work.h"
 
 #include <atomic>
+#include <chrono>
 #include <csignal>
+#include <thread>
 
 namespace anymat::python {
 namespace {
@@ -25,15 +27,20 @@ void on_ctrl_c(int signal) {
 
 /// A program with a handler of its own may mean to go on, so its work must not be cut short.
 bool ctrl_c_raises_here() {
-  return nb::cast<unsigned long>(main_thread().attr("ident")) == PyThread_get_thread_ident() &&
+  return nb::cast<unsigned long>(call_python(main_thread).attr("ident")) == PyThread_get_thread_ident() &&
          get_signal_handler(SIGINT).is(default_sigint_handler);
 }
 
 }  // namespace
 
+void park_thread() {
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
 void KeptWarnings::issue() const {
   for (const std::string& message : messages_) {
-    if (PyErr_WarnEx(PyExc_RuntimeWarning, message.c_str(), 1) != 0) throw nb::python_error();
+    if (parking_at_exit([&] { return PyErr_WarnEx(PyExc_RuntimeWarning, message.c_str(), 1); }) != 0)
+      throw nb::python_error();
   }
 }
 
@@ -43,7 +50,7 @@ LongWork::LongWork(Progress& progress, bool catch_ctrl_c)
     cancelled_by_ctrl_c = &progress;
     outer_handler = PyOS_setsig(SIGINT, on_ctrl_c);
   }
-  thread_ = PyEval_SaveThread();
+  released_.emplace();
 }
 
 LongWork::~LongWork() {
@@ -51,7 +58,6 @@ LongWork::~LongWork() {
     PyOS_setsig(SIGINT, outer_handler);
     cancelled_by_ctrl_c = nullptr;
   }
-  PyEval_RestoreThread(thread_);
 }
 
 void prepare_long_work() {

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "anymat/interruptible.h"
 #include "anymat/matrix.h"
-#include "binding.h"
+#include "gil.h"
 
 namespace anymat::python {
 
@@ -33,7 +34,7 @@ class LongWork {
  private:
   Interruptible interruptible_;
   bool catches_ctrl_c_;
-  PyThreadState* thread_;
+  std::optional<ReleasedGil> released_;
 };
 
 /// The cost of a call that waits for a GPU.

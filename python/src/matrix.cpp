@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "bindings.h"
 #include "conversion.h"
 #include "long_work.h"
@@ -16,6 +18,25 @@ Lengths per_axis(const Array& array, Of of) {
 }
 
 Array transposed(const Array& self) { return {self.ndim == 2 ? self.matrix.t() : self.matrix, self.ndim}; }
+
+/// `axes` is None, or the dimensions in their new order.
+Array permuted(const Array& self, nb::handle axes) {
+  if (axes.is_none()) return transposed(self);
+  const nb::tuple order = PySequence_Check(axes.ptr()) != 0 ? nb::tuple(axes) : nb::make_tuple(axes);
+  const auto axis = [&](int place) { return to_axis("transpose", order[place], self.ndim); };
+  if (static_cast<int>(order.size()) != self.ndim || (self.ndim == 2 && axis(0) == axis(1))) {
+    throw InvalidArgument("transpose: axes must name each dimension of shape " + self.shape_text() +
+                          " once, not " + text_of(axes));
+  }
+  return self.ndim > 0 && axis(0) == 1 ? transposed(self) : self;
+}
+
+Array diagonal(const Array& self, std::int64_t offset) {
+  if (self.ndim != 2) throw InvalidArgument("diagonal: needs 2 dimensions, not shape " + self.shape_text());
+  const Matrix& x = self.matrix;
+  offset = std::clamp(offset, -x.rows(), x.cols());
+  return {(offset < 0 ? x.slice_rows(-offset, x.rows()) : x.slice_cols(offset, x.cols())).diagonal(), 1};
+}
 
 Array reshaped(const Array& self, Shape shape) {
   const Matrix& x = self.matrix;
@@ -69,9 +90,18 @@ void bind_properties(MatrixClass& matrix) {
 void bind_views(nb::module_& module, MatrixClass& matrix) {
   const char* const transpose_doc = "A view with rows and columns exchanged.";
   matrix.def_prop_ro("T", transposed, transpose_doc);
-  matrix.def("transpose", transposed, transpose_doc);
+  matrix.def(
+      "transpose",
+      [](const Array& self, const nb::args& axes) {
+        return axes.empty()       ? transposed(self)
+               : axes.size() == 1 ? permuted(self, axes[0])
+                                  : permuted(self, axes);
+      },
+      nb::sig("def transpose(self, *axes: int | collections.abc.Sequence[int] | None) -> Matrix"),
+      transpose_doc);
   module.def(
-      "transpose", [](const ArrayLike& a) { return transposed(to_argument(a)); }, "a"_a, transpose_doc);
+      "transpose", [](const ArrayLike& a, const ShapeLike& axes) { return permuted(to_argument(a), axes); },
+      "a"_a, "axes"_a = nb::none(), transpose_doc);
 
   const char* const reshape_doc =
       "The elements in row-major order, in another shape: a view of a vector or a contiguous matrix, else a "
@@ -87,14 +117,8 @@ void bind_views(nb::module_& module, MatrixClass& matrix) {
       [](const ArrayLike& a, const ShapeLike& shape) { return reshaped(to_argument(a), to_shape(shape)); },
       "a"_a, "shape"_a, reshape_doc);
   matrix.def("ravel", flattened, "reshape(-1).");
-  matrix.def(
-      "diagonal",
-      [](const Array& self) {
-        if (self.ndim != 2)
-          throw InvalidArgument("diagonal: needs 2 dimensions, not shape " + self.shape_text());
-        return Array{self.matrix.diagonal(), 1};
-      },
-      "A view of the main diagonal, which may be written.");
+  matrix.def("diagonal", diagonal, "offset"_a = 0,
+             "A view of the diagonal `offset` places above the main one, which may be written.");
 }
 
 void bind_python_protocols(MatrixClass& matrix) {
@@ -109,6 +133,19 @@ void bind_python_protocols(MatrixClass& matrix) {
     }
     return nb::int_(item(self));
   });
+  matrix.def(
+      "__round__",
+      [](const Array& self, const Anything& ndigits) {
+        return nb::borrow<Anything>(nb::module_::import_("builtins").attr("round")(item(self), ndigits));
+      },
+      "ndigits"_a = nb::none());
+  matrix.def(
+      "__contains__",
+      [](nb::handle self, const Anything& value) {
+        const nb::object same = self.attr("__eq__")(value);
+        return array_in(same) != nullptr && static_cast<bool>(nb::bool_(same.attr("any")()));
+      },
+      nb::arg().none());
   matrix.def("__len__", length);
   matrix.def(
       "__iter__",
@@ -121,14 +158,17 @@ void bind_python_protocols(MatrixClass& matrix) {
   const auto written_in = [](const char* module, const char* function) {
     return nb::getattr(nb::module_::import_(module), function);
   };
-  matrix.def("__repr__",
-             [=](nb::handle self) { return nb::str(written_in("anymat._text", "to_repr")(self)); });
-  matrix.def("__str__", [=](nb::handle self) { return nb::str(written_in("anymat._text", "to_str")(self)); });
+  matrix.def("__repr__", [=](nb::handle self) {
+    return nb::str(call_python(written_in("anymat._text", "to_repr"), self));
+  });
+  matrix.def("__str__", [=](nb::handle self) {
+    return nb::str(call_python(written_in("anymat._text", "to_str"), self));
+  });
   matrix.def("__format__", [=](nb::handle self, const nb::str& format) {
-    return nb::str(written_in("anymat._text", "to_format")(self, format));
+    return nb::str(call_python(written_in("anymat._text", "to_format"), self, format));
   });
   matrix.def("__reduce__", [=](nb::handle self) {
-    return nb::borrow<Anything>(written_in("anymat._pickling", "reduce")(self));
+    return nb::borrow<Anything>(call_python(written_in("anymat._pickling", "reduce"), self));
   });
 }
 

@@ -14,7 +14,13 @@ namespace {
 
 class Stream {
  public:
-  explicit Stream(std::uint64_t seed) : random_(seed) {}
+  Stream(std::uint64_t seed, std::uint64_t position) : random_(seed, position) {}
+
+  /// The constructor's arguments for a stream that goes on as this one does.
+  nb::typed<nb::tuple, int, int> state() {
+    const std::lock_guard lock(mutex_);
+    return nb::make_tuple(random_.seed(), random_.position());
+  }
 
   using Draw = Matrix (*)(Random&, const Matrix&);
 
@@ -55,7 +61,8 @@ void bind_floats(nb::class_<Stream>& stream, const char* name, Stream::Draw draw
 
 void bind_random(nb::module_& module) {
   nb::class_<Stream> stream(module, "_Stream", "The engine's part of anymat.random.Generator.");
-  stream.def(nb::init<std::uint64_t>(), "seed"_a);
+  stream.def(nb::init<std::uint64_t, std::uint64_t>(), "seed"_a, "position"_a = 0);
+  stream.def("_state", &Stream::state);
   // The engine draws from (0, 1], and NumPy from [0, 1).
   bind_floats(
       stream, "random",

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "anymat/ops.h"
 #include "matrix/checks.h"
@@ -117,10 +118,20 @@ void record(const Matrix& out, Op op, Operands operands, DType type) {
   Queue::of(out.device()).push(call, touched);
 }
 
+/// A float is rounded toward 0 first.
+void require_in_range(const Operand& scalar, DType integers) {
+  const double whole = std::trunc(scalar.real()), limit = integers == DType::int32 ? 0x1p31 : 0x1p63;
+  if (whole >= -limit && whole < limit) return;
+  // The largest integers round up to the limit.
+  if (scalar.kind() == integers) return;
+  fail<InvalidArgument>("assign: the scalar {} does not fit {}", scalar.real(), name_of(integers));
+}
+
 }  // namespace
 
 void convert_into(const Matrix& out, const Operand& source) {
   require_writable("assign", out);
+  if (source.matrix() == nullptr && rank_of(out.dtype()) == 1) require_in_range(source, out.dtype());
   record(out, Op::positive, {&source, 1}, type_for(Op::positive, {&source, 1}, out));
 }
 

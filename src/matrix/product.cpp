@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "anymat/interruptible.h"
 #include "anymat/linalg.h"
 #include "anymat/ops.h"
 #include "matrix/checks.h"
@@ -96,10 +97,12 @@ Matrix correlate(const Matrix& x, const Matrix& kernel, const Matrix& out) {
     return padded.slice_rows(row, row + x.rows()).slice_cols(col, col + x.cols());
   };
   const Matrix taps = clear_of(result, kernel);
+  const Progress* progress = Interruptible::current();
   padded.assign(0);
   shifted(kernel.rows() / 2, kernel.cols() / 2).assign(x);
   for (std::int64_t row = 0; row < kernel.rows(); ++row) {
     for (std::int64_t col = 0; col < kernel.cols(); ++col) {
+      if (progress != nullptr) progress->throw_if_cancelled();
       const Matrix tap = taps.slice_rows(row, row + 1).slice_cols(col, col + 1);
       row + col == 0 ? multiply(shifted(row, col), tap, result)
                      : multiply_add(shifted(row, col), tap, result, result);

@@ -165,3 +165,12 @@ def test_zero_size_matrices_give_empty_results(cm):
     assert (nothing.euclid_norm(), nothing.allfinite()) == (0, True)
     with pytest.raises(cm.CUDAMatException, match="max"):
         nothing.max(0)
+
+
+@pytest.mark.parametrize("name", ["max", "min", "argmax", "argmin"])
+def test_an_empty_column_has_no_extreme(cm, name):
+    extreme = getattr(cm.CUDAMatrix(np.zeros((0, 3))), name)
+    with pytest.raises(cm.CUDAMatException, match=r"no elements .* 0 x 3") as caught:
+        extreme(0)
+    assert str(caught.value).count(f"{name}:") == 1
+    assert extreme(1).shape == (0, 1)

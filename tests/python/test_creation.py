@@ -172,3 +172,46 @@ def test_a_pickle_loads_without_its_gpu_but_not_from_a_later_format():
         assert restore(version, values, "cuda:99").device == "cpu"
     with pytest.raises(am.Error, match="upgrade"):
         restore(version + 1)
+
+
+def test_copies_have_numpys_layouts(device):
+    a = sample((2, 3), "float64")
+    x = am.array(a, device=device)
+    for change in [lambda y: y.copy(), lambda y: y.astype("float32"), copy.copy, copy.deepcopy]:
+        assert change(x.T).strides == change(a.T).strides
+    copied = x.T.copy()
+    copied.reshape(-1)[:] = 0
+    assert_same(copied, np.zeros((3, 2)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"),
+    [("int32", value) for value in [2**31, -(2**31) - 1, 3e10, np.nan]]
+    + [("int64", value) for value in [2**63, -1e19, np.inf]],
+)
+def test_numbers_that_do_not_fit_an_integer_type_are_refused(dtype, value, device):
+    x = am.zeros(2, dtype, device=device)
+    for key in [0, slice(None), [1], x == 0]:
+        with pytest.raises(am.InvalidArgument, match=f"does not fit {dtype}"):
+            x[key] = value
+    with pytest.raises(am.InvalidArgument, match=f"does not fit {dtype}"):
+        am.full(2, value, dtype, device=device)
+    with pytest.raises((OverflowError, ValueError)):
+        x[:] = [value, 1]
+    for source in [value, [value]]:
+        with pytest.raises((OverflowError, ValueError)):
+            am.array(source, dtype, device=device)
+    assert x.tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_the_extreme_integers_fit(dtype, device):
+    limits, x = np.iinfo(dtype), am.zeros(4, dtype, device=device)
+    x[0], x[1], x[2], x[3] = limits.min, limits.max, float(limits.min), 2**31 - 0.5
+    assert x.tolist() == [limits.min, limits.max, limits.min, 2**31 - 1]
+
+
+def test_round_and_in(device):
+    x = am.array([[1.0, 2.126], [3.0, 4.0]], device=device)
+    assert (round(x.sum(), 2), repr(round(x.sum()))) == (10.13, "10")
+    assert [value in x for value in [1.0, 4, 5, None, "a"]] == [True, True, False, False, False]

@@ -196,8 +196,10 @@ def test_numpys_functions_take_matrices(device):
     np.testing.assert_array_equal(total, a + 1)
     assert np.negative(a, out=x) is x
     assert_same(x, -a)
+    assert np.arctan(a, out=x) is x
+    assert_same(x, np.arctan(a))
     with pytest.raises(TypeError):
-        np.arctan(a, out=x)
+        np.add.at(x, 0, 1)
 
 
 def test_other_objects_are_left_to_python(device):
@@ -207,3 +209,9 @@ def test_other_objects_are_left_to_python(device):
         x + object()
     with pytest.raises(TypeError, match="unhashable"):
         hash(x)
+
+
+def test_a_ufunc_on_the_host_writes_to_out(device):
+    x = am.array([1.0, 2.0, 3.0], device=device)
+    assert np.add(x, 10, where=x > 1, out=x) is x
+    assert x.tolist() == [1, 12, 13]

@@ -51,7 +51,7 @@ def test_numpy_makes_no_copy_of_the_input():
 
 def test_stopping_early_warns():
     with pytest.warns(RuntimeWarning, match="converge"):
-        ica = am.ICA(max_iter=2, device="cpu").fit(X.round().astype("int16"))
+        ica = am.ICA(max_iter=2, device="cpu").fit((X * 100).astype("int16"))
     assert (ica.n_iter_, ica.converged_) == (2, False)
 
 
@@ -90,3 +90,51 @@ def test_it_needs_only_numpy():
         print(sys.modules.keys() & {"scipy", "sklearn"})
     """
     assert run_python(program) == "set()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "error"),
+    [
+        *((name, 0.99, am.WrongType) for name in ["n_components", "block", "max_iter", "random_state"]),
+        *((name, "no", am.WrongType) for name in ["tol", "learning_rate", "anneal", "extended"]),
+        *(("channel_types", value, am.WrongType) for value in ["eeeg", 4, [1, 2, 3, 4]]),
+        ("max_iter", None, am.WrongType),
+        ("max_iter", 2**31, am.InvalidArgument),
+        ("channel_types", ["eeg"], am.InvalidArgument),
+    ],
+)
+def test_a_wrong_parameter_is_named(name, value, error):
+    with pytest.raises(error, match=f"{name} (must be|has)"):
+        am.ICA(**{name: value}).fit(X)
+
+
+def test_channel_types_are_scaled_alike():
+    data = SOURCES * [5, 5, 1, 1]
+    assert am.ICA(device="cpu").fit(data).explained_variance_ratio_[:2].sum() > 0.9
+    typed = am.ICA(np.int64(4), channel_types=np.array(["eeg", "eeg", "mag", "mag"]), device="cpu").fit(data)
+    assert typed.explained_variance_ratio_[:2].sum() < 0.8
+
+
+def test_the_rounding_of_integers_does_not_add_to_the_rank():
+    referenced = (X - X.mean(axis=1, keepdims=True)) * 5
+    with pytest.warns(RuntimeWarning, match="rank 3"):
+        assert am.ICA(device="cpu").fit(referenced.round().astype("int16")).rank_ == 3
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks_pass():
+    checks = pytest.importorskip("sklearn.utils.estimator_checks")
+    results = checks.check_estimator(am.ICA(max_iter=5, device="cpu"), on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    # That one wants the spelling "NaN" in the message of a fit; the next test covers its substance.
+    assert failed.keys() <= {"check_estimators_nan_inf"}, failed
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_data_that_is_not_finite_is_refused(value):
+    broken = X.copy()
+    broken[7, 2] = value
+    with pytest.raises(ValueError, match=r"(?i)channel 2 is (nan|inf) at sample 7"):
+        am.ICA(device="cpu").fit(broken)
+    with pytest.raises(ValueError, match="NaN or infinity"):
+        am.ICA(device="cpu").fit(X).transform(broken)

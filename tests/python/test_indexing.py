@@ -140,3 +140,18 @@ def test_concatenate(dtype, device):
         assert_same(am.concatenate([b, x, x], axis), np.concatenate([b, a, a], axis))
     assert_same(am.concatenate((x[0], x[1, :0], x[:, 0])), np.concatenate((a[0], a[:, 0])))
     assert_same(am.concatenate([x[1:], x[:1]], out=x), a[::-1])
+
+
+def test_transpose_takes_axes_and_diagonal_an_offset(device):
+    a = sample((3, 5), "float32")
+    x = am.array(a, device=device)
+    for axes in [(1, 0), (0, 1), (-1, -2), ((1, 0),), ([0, 1],), (None,)]:
+        assert_same(x.transpose(*axes), a.transpose(*axes))
+    assert_same(am.transpose(x, (0, 1)), a)
+    assert_same(x[0].transpose(0), a[0])
+    for axes in [(0, 0), (0,), (0, 2), (0, 1, 2)]:
+        with pytest.raises(am.InvalidArgument, match="transpose"):
+            x.transpose(*axes)
+    for offset in range(-6, 7):
+        assert_same(x.diagonal(offset), a.diagonal(offset))
+        assert_same(x.T.diagonal(offset), a.T.diagonal(offset))

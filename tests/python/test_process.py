@@ -152,3 +152,58 @@ def test_exit_is_silent_with_work_pending_and_memory_shared(device):
         kept.append(kept)
     """
     assert run_python(program) == ""
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        "(x @ x).sum().item()",
+        "am.asarray(a, device=device) @ am.from_dlpack(a).to(device)",
+        "am.array(a.astype('int16'), device=device)",
+        "am.set_fusion(True)",
+        "repr(x)",
+        "np.sum(x, where=a > 0)",
+        "x[Slow()]",
+        "am.ICA(max_iter=1, device=device).fit(np.random.rand(2000, 3))",
+        "cm.dot(m, m).asarray()",
+        "m.sum(Slow())",
+    ],
+)
+def test_exit_is_silent_while_daemon_threads_work(work, device):
+    program = f"""
+        import os, sys, threading, time, warnings
+        from functools import partial
+        os.environ["ANYMAT_DEVICE"] = device = {device!r}
+        import numpy as np
+        import anymat as am
+        import cudamat as cm
+
+        class Slow:
+            def __index__(self):
+                time.sleep(0.001)
+                return 0
+
+        def work():
+            while True:
+                {work}
+                started.set()
+
+        os.dup2(1, 2)
+        warnings.simplefilter("ignore")
+        a = np.ones((300, 300))
+        x, m, started = am.array(a), cm.CUDAMatrix(a), threading.Event()
+        # Gives the threads time to ask for the GIL while modules are torn down.
+        pause = staticmethod(partial(time.sleep, 0.1))
+        sys.modules["slow_exit"] = type("SlowExit", (), {{"__del__": pause}})()
+        for _ in range(2):
+            threading.Thread(target=work, daemon=True).start()
+        assert started.wait(60)
+    """
+    assert run_python(program) == ""
+
+
+@on_linux
+def test_ctrl_c_cuts_a_correlation_on_the_cpu_short():
+    set_up = "x = am.ones((2001, 2001), device=device); out = am.zeros_like(x)"
+    work = "am.correlate(x, x[:201, :201], out=out)"
+    assert interrupted("cpu", set_up, work, "out.max() < 201 * 201") == "True\n"

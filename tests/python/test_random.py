@@ -1,5 +1,8 @@
 """Seeded random matrices."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -55,3 +58,12 @@ def test_bad_arguments(device):
         am.random.default_rng(0).random(3, out=am.empty(4, device=device))
     with pytest.raises(am.Error, match="int"):
         am.random.default_rng(0).random(3, int, device=device)
+
+
+def test_a_copied_or_pickled_generator_goes_on_from_the_same_place(device):
+    rng = am.random.default_rng(2**64 - 1)
+    rng.permutation(5, device=device)
+    others = [copy.copy(rng), copy.deepcopy(rng), pickle.loads(pickle.dumps(rng))]
+    expected = np.array(rng.normal(size=4, device=device))
+    for other in others:
+        assert_same(other.normal(size=4, device=device), expected)

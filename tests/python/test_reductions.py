@@ -94,3 +94,16 @@ def test_softmax_and_logsumexp_do_not_overflow(name, dtype, device):
     for axis in [None, 0, 1]:
         expected = in_float64(getattr(special, name), a, axis=axis)
         assert_close(getattr(am, name)(am.array(a, device=device), axis), expected, ulps=16)
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "std", "max", "min", "any", "all"])
+def test_numpy_does_on_the_host_what_the_engine_lacks(name, device):
+    a, function = np.arange(6.0).reshape(2, 3), getattr(np, name)
+    x, options = am.array(a, device=device), {"initial": 2} if name in {"sum", "max", "min"} else {}
+    assert isinstance(function(x), am.Matrix)
+    assert function(x, where=x > 1, **options) == function(a, where=a > 1, **options)
+    expected = function(a, axis=0, where=a > 1, **options)
+    out = am.zeros(3, expected.dtype, device=device)
+    assert function(x, axis=0, where=a > 1, out=out, **options) is out
+    assert_same(out, expected)
+    np.testing.assert_array_equal(function(x, axis=0, out=np.zeros_like(expected)), function(a, axis=0))

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <sstream>
 
+#include "gil.h"
 #include "scalar.h"
 
 namespace anymat::python::cudamat {
@@ -112,6 +113,7 @@ PyObject* Binder::run(Body body, const Signature& signature, PyObject* self, PyO
   try {
     return body(Call(signature, self, arguments, count, keywords)).release().ptr();
   } catch (...) {
+    park_if_ending(std::current_exception());
     raise_in_python(signature.definition.ml_name);
     return nullptr;
   }

@@ -3,6 +3,7 @@
 #include <new>
 
 #include "anymat/error.h"
+#include "gil.h"
 
 namespace anymat::python::cudamat {
 namespace {
@@ -10,8 +11,11 @@ namespace {
 nb::handle exception_factory;
 
 void raise_code(const char* function, Code code, const std::string& detail) {
-  const nb::object exception = exception_factory(
-      static_cast<int>(code), "detail"_a = nb::str("{}: {}").format(function, detail.c_str()));
+  // The engine's function may have the same name.
+  const std::string prefix = std::string(function) + ": ";
+  const std::string text = detail.starts_with(prefix) ? detail : prefix + detail;
+  const nb::object exception =
+      call_python(exception_factory, static_cast<int>(code), "detail"_a = nb::str(text.c_str()));
   PyErr_SetObject(exception.type().ptr(), exception.ptr());
 }
 

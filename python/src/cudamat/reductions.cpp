@@ -65,6 +65,8 @@ Matrix first_place_of(const Matrix& x, Axis axis, const Matrix& out) {
 template <Reduction reduction>
 nb::object extremes(const Call& call) {
   const Matrix x = call.matrix(0).unflagged();
+  if ((axis_of(call, 1) == Axis::cols ? x.cols() : x.rows()) == 0)
+    throw Failure{Code::generic, "there are no elements to choose from in " + shape_of(x).text()};
   return reduce_to(call, x, 1, 2, [&](Axis axis, const Matrix& out) { reduction(x, axis, out); });
 }
 
