@@ -44,7 +44,7 @@ void require_finite(const Matrix& x, const Matrix& per_channel, const std::vecto
   if (found == values.end())
     fail<BadData>("channel {} holds values too large to square; rescale it", channels[channel].label);
   fail<BadData>("channel {} is {} at sample {}; repair or remove the channel or the sample",
-                channels[channel].label, *found, found - values.begin());
+                channels[channel].label, std::isnan(*found) ? "NaN" : "infinite", found - values.begin());
 }
 
 /// The k rows of `basis` (m x k) that span it best, chosen by pivoted Gram-Schmidt, in their order.

@@ -4,6 +4,7 @@
 #include "anymat/ops.h"
 #include "anymat/reductions.h"
 #include "matrix/checks.h"
+#include "matrix/cuda/softmax.h"
 #include "matrix/queue.h"
 #include "runtime/fail.h"
 
@@ -153,6 +154,8 @@ Matrix softmax(const Matrix& x, Axis axis, const Matrix& out) {
   Matrix result = is_omitted(out) ? empty_like(x, x.rows(), x.cols(), real_type(x))
                                   : result_for("softmax", out, x.rows(), x.cols(), real_type(x), x.device());
   if (x.size() == 0) return result;
+  if (axis == Axis::cols && cuda::try_softmax_of_rows(x, result)) return result;
+  if (axis == Axis::rows && cuda::try_softmax_of_rows(x.t(), result.t())) return result;
   exp(subtract(x, as_real(max(x, axis)), result), result);
   return result /= sum(result, axis);
 }

@@ -181,7 +181,7 @@ TEST(Faults, BadDataAndSettingsAreRefused) {
   EXPECT_THROW(ICA{.anneal = 1.5}.fit(x), InvalidArgument);
   EXPECT_THROW(ICA{}.fit(x * 0), Error);
   x.slice_rows(41, 42).slice_cols(2, 3).assign(std::nan(""));
-  EXPECT_THAT([&] { ICA{}.fit(x); }, ThrowsMessage<Error>(HasSubstr("channel 2 is nan at sample 41")));
+  EXPECT_THAT([&] { ICA{}.fit(x); }, ThrowsMessage<Error>(HasSubstr("channel 2 is NaN at sample 41")));
 }
 
 TEST(Faults, ACancelledFitStops) {

@@ -2,6 +2,7 @@
 
 #include "matrix/cuda/fused_plan.h"
 #include "matrix/cuda/product_plan.h"
+#include "matrix/cuda/softmax.h"
 #include "support/kernels.h"
 #include "support/properties.h"
 
@@ -66,6 +67,7 @@ TEST_F(Kernels, MatrixKernelsCompileForOldAndNewCards) {
         std::string("#define ELEMENT ") + cuda::type_name(static_cast<DType>(turn++ % 5));
     expect_compiles({"matrix/cuda/list.cu", "run_list", element}, arch);
     expect_compiles({"matrix/cuda/elements.cu", "take", element}, arch);
+    expect_compiles(cuda::softmax_source(static_cast<DType>(turn % 2)), arch);
     expect_compiles(cuda::product_source(turn % 2 == 0, turn % 4 < 2), arch);
     for (const Reduction reduction : {Reduction::sum, Reduction::deviations, Reduction::argmax}) {
       const Example example(reduction, static_cast<Over>((turn + static_cast<int>(reduction)) % 3), 100, 200,

@@ -52,8 +52,28 @@ TEST_P(Reduce, AgreesWithALoopOnAnyView) {
   });
 }
 
+TEST_P(Reduce, SoftmaxAgreesWithItsDefinitionAlsoInPlace) {
+  check_property(40, [&] {
+    const Matrix x =
+        pick_view(pick(1, 300), pick(0, 1) == 0 ? pick(1, 70) : pick(1, 3000), pick_dtype(), GetParam());
+    x.slice_rows(0, 1).slice_cols(0, 1).assign(pick(0, 1) == 0 ? -HUGE_VAL : std::nan(""));
+    const auto axis = static_cast<Axis>(pick(0, 2));
+    const Matrix powers = exp(x.to(Device::cpu()).astype(DType::float64)),
+                 wanted = powers / sum(powers, axis);
+    const Matrix got = softmax(x, axis, pick(0, 1) == 0 ? x : Matrix()).to(Device::cpu());
+    RC_ASSERT(all(where(isnan(wanted), isnan(got), abs(got - wanted) <= 16 * epsilon_of(x.dtype()) * wanted))
+                  .item() == 1);
+  });
+}
+
 TEST_P(Reduce, LongFloat32SumsKeepTheirDigits) {
   EXPECT_FLOAT_EQ(sum(Matrix::full(1, 20'000'000, 0.1, DType::float32, GetParam())).item(), 2e6);
+}
+
+TEST_P(Reduce, LongFloat64SumsKeepTheirDigits) {
+  const Matrix tenths = Matrix::full(2'000'000, 3, 0.1, DType::float64, GetParam());
+  EXPECT_NEAR(sum(tenths).item(), 6e5, 6e5 * 1e-14);
+  EXPECT_NEAR(max(sum(tenths, Axis::rows)).item(), 2e5, 2e5 * 1e-13);
 }
 
 TEST_P(Reduce, EmptyAndNanCasesFollowNumPy) {

@@ -126,15 +126,14 @@ def test_scikit_learns_checks_pass():
     checks = pytest.importorskip("sklearn.utils.estimator_checks")
     results = checks.check_estimator(am.ICA(max_iter=5, device="cpu"), on_fail=None)
     failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
-    # That one wants the spelling "NaN" in the message of a fit; the next test covers its substance.
-    assert failed.keys() <= {"check_estimators_nan_inf"}, failed
+    assert not failed
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_data_that_is_not_finite_is_refused(value):
     broken = X.copy()
     broken[7, 2] = value
-    with pytest.raises(ValueError, match=r"(?i)channel 2 is (nan|inf) at sample 7"):
+    with pytest.raises(ValueError, match=r"(?i)channel 2 is (nan|infinite) at sample 7"):
         am.ICA(device="cpu").fit(broken)
     with pytest.raises(ValueError, match="NaN or infinity"):
         am.ICA(device="cpu").fit(X).transform(broken)

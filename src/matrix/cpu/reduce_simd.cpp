@@ -49,6 +49,12 @@ struct Lanes {
     add(x + done, count - done, place + done, 1);
   }
 
+  /// Takes in the first `count` of `other`, which starts again.
+  void absorb(Lanes& other, std::int64_t count = size) {
+    for (std::int64_t i = 0; i < count; ++i)
+      R::merge(value[i], extra[i], std::exchange(other.value[i], R::start), 0);
+  }
+
   /// Merges all into the first.
   template <std::int64_t half = size / 2>
   void fold() {
@@ -109,6 +115,8 @@ class Reduce {
 
  private:
   static constexpr std::int64_t lanes = SeeksExtreme<R> ? 1 : 32;
+  /// A float64 sum has no digits to spare, so it is added up in stages.
+  static constexpr bool in_stages = std::is_same_v<R, Reducer<Reduction::sum, double>>;
   /// Columns are reduced this many tiles abreast, so that memory is read in long stretches.
   static constexpr std::int64_t abreast = 4;
 
@@ -147,9 +155,12 @@ class Reduce {
         piece(index, give);
     });
     if (parts == 1) return;
-    for (std::int64_t at = results; at < parts * results; at += results) {
-      for (std::int64_t i = 0; i < results; ++i)
-        R::merge(partials[i].value, partials[i].extra, partials[at + i].value, partials[at + i].extra);
+    for (std::int64_t apart = 1; apart < parts; apart *= 2) {
+      for (std::int64_t part = 0; part + apart < parts; part += 2 * apart) {
+        Partial *own = partials + part * results, *other = own + apart * results;
+        for (std::int64_t i = 0; i < results; ++i)
+          R::merge(own[i].value, own[i].extra, other[i].value, other[i].extra);
+      }
     }
     for (std::int64_t i = 0; i < results; ++i)
       finish_reduction<R>(call_, i, partials[i].value, partials[i].extra);
@@ -164,14 +175,20 @@ class Reduce {
       const std::int64_t part = index / bands, first = index % bands * width,
                          cols = std::min(width, work_.cols - first);
       Lanes<R, abreast * tile_size> results(cols);
+      Lanes<R, in_stages ? abreast * tile_size : 2> total(in_stages ? cols : 0);
       for (std::int64_t i = down * part / parts; i < down * (part + 1) / parts; ++i) {
         for (std::int64_t col = 0; col < cols; col += tile_cols_) {
           const Tile tile = tile_at(i * tile_rows_, first + col);
           const T* x = elements_of(tile);
-          for (std::int64_t row = 0; row < tile.rows; ++row)
+          for (std::int64_t row = 0; row < tile.rows; ++row) {
+            if constexpr (in_stages) {
+              if (col == 0 && (tile.row + row) % 32 == 0) total.absorb(results, cols);
+            }
             results.add(x + row * tile.cols, tile.cols, tile.row + row, 0, col);
+          }
         }
       }
+      if constexpr (in_stages) results.absorb(total, cols);
       for (std::int64_t i = 0; i < cols; ++i) give(first + i, part, {results.value[i], results.extra_of(i)});
     });
   }
@@ -226,7 +243,13 @@ class Reduce {
       for (std::int64_t i = tiles * part / parts; i < tiles * (part + 1) / parts; ++i) {
         const std::int64_t row = i / across_ * tile_rows_, col = i % across_ * tile_cols_;
         const Tile tile = tile_at(result + row, col);
-        running.add_run(elements_of(tile), tile.rows * tile.cols, row * work_.cols + col);
+        if constexpr (in_stages) {
+          Lanes<R, lanes> own;
+          own.add_run(elements_of(tile), tile.rows * tile.cols, 0);
+          running.absorb(own);
+        } else {
+          running.add_run(elements_of(tile), tile.rows * tile.cols, row * work_.cols + col);
+        }
       }
       running.fold();
       give(result, part, {running.value[0], running.extra_of(0)});

@@ -149,9 +149,13 @@ class CudaBackend final : public Backend {
   }
 
   void put(Call call) {
-    const Buffer owners(device_, call.depth * 8);
-    zero(owners);
-    call.views[3].address = owners.data();
+    // A claim is a ticket, and tickets only rise: so old ones need no clearing.
+    if (!owners_ || owners_->bytes() < call.depth * 8) {
+      owners_.reset();
+      zero(owners_.emplace(device_, call.depth * 8));
+    }
+    call.views[3] = {owners_->data(), 0, 0, tickets_, DType::int64};
+    tickets_ += std::max(call.rows, call.cols);
     Call claims = call;
     if (call.b().row_stride == 0) claims.rows = 1;
     if (call.b().col_stride == 0) claims.cols = 1;
@@ -173,6 +177,8 @@ class CudaBackend final : public Backend {
   /// By structure. A group that has been seen once has an entry with no function.
   std::unordered_map<std::string, Kernel> fused_;
   std::string key_;
+  std::optional<Buffer> owners_;
+  std::int64_t tickets_ = 0;
   Kernel products_[2][2];
   /// Reserved now, as work that has been accepted must not run out of memory. Each reduction leaves the
   /// counters at 0.

@@ -64,17 +64,17 @@ extern "C" __global__ void take(Call call) {
       });
 }
 
-// For a put, view c has a zero for each place that an index can name. claim() leaves there the last
-// position that names it, and put() writes from that one alone.
+// For a put, view c has a number for each place that an index can name, and the first ticket in its bits.
+// claim() leaves there the ticket of the last position that names it, and put() writes from that one alone.
 
-inline unsigned long long position_of(const Call& call, Int64 row, Int64 col) {
-  return call.b().col_stride != 0 ? col : call.b().row_stride != 0 ? row : 0;
+inline unsigned long long ticket_of(const Call& call, Int64 row, Int64 col) {
+  return call.c().bits + (call.b().col_stride != 0 ? col : call.b().row_stride != 0 ? row : 0);
 }
 
 extern "C" __global__ void claim(Call call) {
   for_each_element(call.rows, call.cols, [&](Int64 row, Int64 col) {
     atomicMax(static_cast<unsigned long long*>(call.c().address) + index_at(call, row, col),
-              position_of(call, row, col));
+              ticket_of(call, row, col));
   });
 }
 
@@ -90,7 +90,7 @@ extern "C" __global__ void put(Call call) {
         const Int64 index = index_at(call, row, col);
         return Move{
             index,
-            static_cast<const unsigned long long*>(call.c().address)[index] == position_of(call, row, col),
+            static_cast<const unsigned long long*>(call.c().address)[index] == ticket_of(call, row, col),
             static_cast<const Element*>(call.a().address)[call.a().offset(row, col)]};
       },
       [&](Int64 row, Int64 col, const Move& move) {

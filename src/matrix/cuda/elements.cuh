@@ -12,7 +12,7 @@ template <class T>
 void draw_position(const Call& call, Int64 position) {
   constexpr int each = draws_per_position<T>;
   const RandomWords bits = philox(call.a().bits, call.b().bits, position);
-  struct alignas(16) Values {
+  struct {
     T at[each];
   } values;
 #pragma unroll
@@ -23,8 +23,8 @@ void draw_position(const Call& call, Int64 position) {
   }
   T* out = static_cast<T*>(call.out().address) + position * each;
   if ((position + 1) * each <= call.cols && reinterpret_cast<unsigned long long>(out) % 16 == 0) {
-    *reinterpret_cast<Values*>(out) = values;
-    return;
+    // By name, or the compiler splits it to share the code below.
+    return __stwb(reinterpret_cast<uint4*>(out), __builtin_bit_cast(uint4, values));
   }
 #pragma unroll
   for (int i = 0; i < each; ++i) {

@@ -39,7 +39,7 @@ std::int64_t block_width(const Fused& work, std::int64_t rows, std::int64_t quad
       return power_of_two_over(quads, std::max<std::int64_t>(least, rows <= 512 && rows >= 128 ? 8 : 32));
     case Over::each_row:
       return power_of_two_over(
-          quads, std::max({least, std::int64_t{32}, power_of_two_over(quads / 4, fused_block_size)}));
+          quads, std::max({least, std::int64_t{32}, power_of_two_over(quads / 16, fused_block_size)}));
     default:
       return power_of_two_over(quads, fused_block_size);
   }
@@ -127,8 +127,8 @@ FusedLaunch plan_launch(const Fused& work) {
     if (over == Over::each_row) down = divide_up(rows, height);
     if (over == Over::everything) {
       const std::int64_t blocks = parts(across * down, 1);
-      down = std::min(down, blocks);
-      across = std::clamp<std::int64_t>(blocks / down, 1, across);
+      across = std::min(across, blocks);
+      down = std::clamp<std::int64_t>(blocks / across, 1, down);
     }
     if (over == Over::each_col) down = parts(down, across);
     if (over == Over::each_row) across = parts(across, down);
@@ -136,7 +136,12 @@ FusedLaunch plan_launch(const Fused& work) {
   }
 
   // Where rows cannot all be aligned, a thread's four columns are spread so that a warp's loads still join.
-  const bool neighbours = rows == 1 || cols % 4 == 0 || width == 1;
+  // So are those of a map of 8-byte elements, of which one load takes only two.
+  const bool wide =
+      work.reduction == nullptr && width >= 32 && std::ranges::any_of(work.views, [](const View& view) {
+        return layout_of(view) == Layout::dense && size_of(view.dtype) == 8;
+      });
+  const bool neighbours = (rows == 1 || cols % 4 == 0 || width == 1) && !wide;
   auto& arguments = launch.arguments;
   arguments.rows = rows;
   arguments.cols = cols;

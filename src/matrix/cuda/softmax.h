@@ -1,0 +1,14 @@
+#pragma once
+
+#include "anymat/matrix.h"
+#include "runtime/cuda/gpu.h"
+
+namespace anymat::cuda {
+
+KernelSource softmax_source(DType dtype);
+
+/// The tuned softmax of each row, for long rows that lie along a GPU's memory. False, with nothing
+/// done, for any other matrix. `out` has the shape of x.
+bool try_softmax_of_rows(const Matrix& x, const Matrix& out);
+
+}  // namespace anymat::cuda
