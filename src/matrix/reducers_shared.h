@@ -43,6 +43,10 @@ struct Reducer {
   }
   /// Places must rise from call to call.
   static constexpr void add(Value& value, Extra& extra, T x, Int64 place) {
+    if constexpr (!has_extra && sizeof(T) == 1) {
+      value = seeks_max ? value | x : value & x;
+      return;
+    }
     const bool better = beats(x, value);
     if constexpr (has_extra) extra = better ? place : extra;
     value = better ? x : value;

@@ -19,19 +19,25 @@ Stored<To> cast(From value) {
 template <class From, class To>
 void pack_as(const Stored<From>* from, std::int64_t row_stride, std::int64_t col_stride, Stored<To>* to,
              std::int64_t rows, std::int64_t cols) {
+  // Repeats are written a whole line at a time: what runs over is overwritten by the next row.
+  constexpr std::int64_t line = 64 / sizeof(To);
   if (row_stride == 0 && rows > 1) {
     pack_as<From, To>(from, 0, col_stride, to, 1, cols);
-    for (std::int64_t done = cols; done < rows * cols; done *= 2) {
-      std::memcpy(to + done, to, std::min(done, rows * cols - done) * sizeof(To));
+    if (cols <= line) {
+      Stored<To> first[line];
+      std::memcpy(first, to, sizeof first);
+      for (std::int64_t row = 1; row < rows; ++row) std::memcpy(to + row * cols, first, sizeof first);
+    } else {
+      for (std::int64_t row = 1; row < rows; ++row) std::memcpy(to + row * cols, to, cols * sizeof(To));
     }
   } else if (col_stride == 0) {
-    // Whole lines at a time: what runs over is overwritten by the next row.
-    constexpr std::int64_t line = 64 / sizeof(To);
-    for (std::int64_t row = 0; row < rows; ++row, to += cols) {
+    const auto fill_line = [&](std::int64_t row, std::int64_t col) {
       const auto value = cast<To>(from[row * row_stride]);
-      for (std::int64_t col = 0; col < cols; col += line) {
-        for (std::int64_t i = 0; i < line; ++i) to[col + i] = value;
-      }
+      for (std::int64_t i = 0; i < line; ++i) to[row * cols + col + i] = value;
+    };
+    for (std::int64_t row = 0; row < rows && cols <= line; ++row) fill_line(row, 0);
+    for (std::int64_t row = 0; row < rows && cols > line; ++row) {
+      for (std::int64_t col = 0; col < cols; col += line) fill_line(row, col);
     }
   } else if (col_stride == 1) {
     for (std::int64_t row = 0; row < rows; ++row, from += row_stride, to += cols) {

@@ -204,7 +204,12 @@ void run_maps(const Fused& work) {
   const std::int64_t widest = crosswise ? std::max<std::int64_t>(32, tile_size / all_rows)
                               : all_cols > 1 && needs_no_scratch(work) ? task_size
                                                                        : tile_size;
-  const std::int64_t cols = std::min(all_cols, widest), rows = std::max<std::int64_t>(1, tile_size / cols);
+  // A lone map of narrow types can fill its slots. Short rows are taken by 16s, which makes whole lines.
+  const bool roomy =
+      work.steps.size() == 1 && !crosswise && size_of(work.steps[0].type) <= 4 &&
+      std::ranges::all_of(work.views, [](const View& view) { return size_of(view.dtype) <= 4; });
+  const std::int64_t cols = std::min(all_cols, widest), fitting = (roomy ? 2 : 1) * tile_size / cols;
+  const std::int64_t rows = fitting >= 32 ? fitting / 16 * 16 : cols > tile_size / 2 ? 1 : fitting;
   const auto run_rectangle = [&](const Tile& part) {
     for (std::int64_t row = part.row; row < part.row + part.rows; row += rows) {
       for (std::int64_t col = part.col; col < part.col + part.cols; col += cols) {

@@ -125,22 +125,38 @@ class Blocked {
     }
   }
 
+  /// Rows narrower than a tile, without gaps: each runs over into the next, which is written later.
+  void multiply_narrow_band(std::int64_t first, std::int64_t band, const T* a, std::int64_t a_row,
+                            std::int64_t a_step) const {
+    const std::int64_t cols = p_.cols, depth = p_.depth, count = band * cols;
+    alignas(64) T sums[(band_rows + 1) * width];
+    T* out = p_.out + first * cols;
+    const T beta = p_.beta;
+    const bool direct = beta == 0 && band % height == 0 && (p_.rows - first - band) * cols >= width;
+    TileOutput<T> to{direct ? out : sums, cols, p_.alpha};
+    const T* rows[height];
+    std::int64_t row = 0;
+    for (; row + height <= band; row += height, to.out += height * cols) {
+      unrolled<height>([&](auto r) { rows[r] = a + (row + r) * a_row; });
+      multiply_exact_tile<T, height, batches>(rows, a_step, panels_, width, depth, to);
+    }
+    if (row < band)
+      multiply_tile<T, batches>(
+          band - row, [&](std::int64_t r) { return a + (row + r) * a_row; }, a_step, panels_, width, depth,
+          to);
+    if (beta != 0) {
+      for (std::int64_t i = 0; i < count; ++i) out[i] = sums[i] + beta * out[i];
+    } else if (!direct) {
+      std::memcpy(out, sums, count * sizeof(T));
+    }
+  }
+
   ANYMAT_FLATTEN void multiply_band(std::int64_t first, std::int64_t band, const T* a, std::int64_t a_row,
                                     std::int64_t a_step) const {
     const T alpha = p_.alpha, beta = p_.beta;
-    std::int64_t row = 0;
-    if (p_.cols == p_.out_row && p_.cols <= width && beta == 0 && !p_.diagonal) {
-      // Narrow rows that follow one another may run over into the next, which is written later.
-      const std::int64_t end = std::min(band, p_.rows - first - divide_up(width, p_.cols)), depth = p_.depth;
-      const T* rows[height];
-      unrolled<height>([&](auto r) { rows[r] = a + r * a_row; });
-      for (TileOutput<T> to{p_.out + first * p_.cols, p_.cols, alpha}; row + height <= end; row += height) {
-        multiply_exact_tile<T, height, batches>(rows, a_step, panels_, width, depth, to);
-        for (const T*& start : rows) start += height * a_row;
-        to.out += height * to.pitch;
-      }
-    }
-    for (; row < band; row += height) {
+    if (p_.cols == p_.out_row && p_.cols < width && !p_.diagonal)
+      return multiply_narrow_band(first, band, a, a_row, a_step);
+    for (std::int64_t row = 0; row < band; row += height) {
       const std::int64_t rows = std::min(height, band - row);
       for (std::int64_t col = 0; col < p_.cols; col += width) {
         if (p_.diagonal && first + row >= col + width + *p_.diagonal) continue;

@@ -97,9 +97,8 @@ class Reduce {
     if (SeeksExtreme<R> && call_.action.over == Over::everything && work.has_no_gaps()) {
       work_.cols *= std::exchange(work_.rows, 1);
     }
-    const View& x = call_.a();
-    const bool in_place = SeeksExtreme<R> && work_.rows == 1 && work.steps.empty() && x.col_stride == 1 &&
-                          x.dtype == call_.action.type && call_.action.over == Over::everything;
+    const bool in_place =
+        SeeksExtreme<R> && lies_ready() && call_.action.over != Over::each_col && work_.cols > tile_size;
     tile_cols_ = std::min(work_.cols, in_place ? std::int64_t{16384 / sizeof(T)} : tile_size);
     tile_rows_ = std::max<std::int64_t>(1, tile_size / tile_cols_);
     across_ = divide_up(work_.cols, tile_cols_);
@@ -124,6 +123,11 @@ class Reduce {
     typename R::Value value;
     typename R::Extra extra;
   };
+
+  /// The elements can be read where they lie, in pieces of any length.
+  bool lies_ready() const {
+    return work_.steps.empty() && call_.a().col_stride == 1 && call_.a().dtype == call_.action.type;
+  }
 
   Tile tile_at(std::int64_t row, std::int64_t col) const {
     return {row, col, std::min(tile_rows_, work_.rows - row), std::min(tile_cols_, work_.cols - col)};
@@ -177,6 +181,10 @@ class Reduce {
       Lanes<R, abreast * tile_size> results(cols);
       Lanes<R, in_stages ? abreast * tile_size : 2> total(in_stages ? cols : 0);
       for (std::int64_t i = down * part / parts; i < down * (part + 1) / parts; ++i) {
+        if (!in_stages && tile_rows_ == 1 && lies_ready()) {
+          results.add(static_cast<const T*>(call_.a().address) + call_.a().offset(i, first), cols, i, 0);
+          continue;
+        }
         for (std::int64_t col = 0; col < cols; col += tile_cols_) {
           const Tile tile = tile_at(i * tile_rows_, first + col);
           const T* x = elements_of(tile);
