@@ -19,17 +19,20 @@ SCRIPTS = {
     "numpy": "print(np.tanh(a @ a).sum())",
     "cupy": "import cupy; x = cupy.asarray(a); print(float(cupy.tanh(x @ x).sum()))",
     "torch": "import torch; x = torch.from_numpy(a).to('{device}'); print(float((x @ x).tanh().sum()))",
+    "floor": "import ctypes as c; d = c.CDLL('libcuda.so.1'); d.cuInit(0)\n"
+    "assert d.cuDevicePrimaryCtxRetain(c.byref(c.c_void_p()), 0) == 0; print(np.tanh(a @ a).sum())",
 }
 
 CAPTION = f"""Matrices: seconds for a whole process that prints sum(tanh(x @ x)) of a {SIDE} x {SIDE} matrix.
-Kernel caches are warm. speedup: the slower of the two interfaces, on CuPy."""
+Kernel caches are warm. speedup: the slower of the two interfaces, on CuPy.
+floor: NumPy, and a bare CUDA context."""
 COLUMNS = [Column("device"), *(Column(name, ".2f") for name in [*SCRIPTS, "speedup"]), Column("target", "d")]
 
 
 def measure_startup(options: Options) -> Table:
     table = Table(CAPTION, COLUMNS)
     for device in options.devices:
-        names = ["cudamat", "anymat"]
+        names = ["cudamat", "anymat"] + (["floor"] if device == "cuda" else [])
         peer = "numpy" if device == "cpu" else "cupy"
         names += [peer] if peers.available(peer, options, table) else []
         names += ["torch"] if peers.torch_runs_on(device, options, table) else []

@@ -20,6 +20,8 @@ class ANYMAT_API Random {
 
   /// Fills `out` from (0, 1] and returns it.
   Matrix uniform(const Matrix& out);
+  /// The same from [0, 1), as NumPy draws: 1 less what uniform() would give.
+  Matrix uniform_from_zero(const Matrix& out);
   /// Fills `out` from the standard normal distribution and returns it.
   Matrix normal(const Matrix& out);
 

@@ -2,7 +2,6 @@
 
 #include <mutex>
 
-#include "anymat/ops.h"
 #include "bindings.h"
 #include "creation.h"
 #include "devices.h"
@@ -63,10 +62,9 @@ void bind_random(nb::module_& module) {
   nb::class_<Stream> stream(module, "_Stream", "The engine's part of anymat.random.Generator.");
   stream.def(nb::init<std::uint64_t, std::uint64_t>(), "seed"_a, "position"_a = 0);
   stream.def("_state", &Stream::state);
-  // The engine draws from (0, 1], and NumPy from [0, 1).
+
   bind_floats(
-      stream, "random",
-      [](Random& random, const Matrix& out) { return subtract(1, random.uniform(out), out); },
+      stream, "random", [](Random& random, const Matrix& out) { return random.uniform_from_zero(out); },
       "Floats drawn evenly from [0, 1), float64 by default.");
   bind_floats(
       stream, "standard_normal", [](Random& random, const Matrix& out) { return random.normal(out); },

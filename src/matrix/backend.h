@@ -14,12 +14,6 @@ using Touched = std::array<const Matrix*, 4>;
 /// Calls on no more elements than this are not worth fusing.
 constexpr std::int64_t small_size = 8192;
 
-inline bool is_small(const Call& call) {
-  const std::int64_t size = call.rows * call.cols;
-  return size <= small_size &&
-         (call.action.kind != Kind::product || (call.depth <= 256 && size * call.depth <= 16 * small_size));
-}
-
 /// Runs work on one device, in the order given. Only its queue calls it, under its lock.
 class Backend {
  public:
@@ -28,6 +22,8 @@ class Backend {
   Backend& operator=(const Backend&) = delete;
   virtual ~Backend() = default;
 
+  /// Whether the call is best run as it comes, and not fused. Its shape alone decides.
+  virtual bool is_small(const Call& call) const = 0;
   /// Any call but a large map or reduction. It may be held back until flush().
   virtual void run(const Call& call, const Touched& touched) = 0;
   virtual void run(const Fused& work) = 0;

@@ -89,7 +89,7 @@ enum class Kind : unsigned char {
 
 enum class Reduction : unsigned char { sum, deviations, max, min, argmax, argmin };
 enum class Over : unsigned char { each_row, each_col, everything };
-enum class Distribution : unsigned char { uniform, normal, shuffle };
+enum class Distribution : unsigned char { uniform, uniform_from_zero, normal, shuffle };
 
 /// What a call does, apart from where.
 struct Action {

@@ -59,7 +59,8 @@ void Queue::push(const Call& call, const Touched& touched) {
       !fusion().load() || any_touched([](const Matrix& x) { return x.buffer()->is_shared(); });
   touched[0]->buffer()->note_write();
   const bool fusable = call.action.kind == Kind::map || call.action.kind == Kind::reduce;
-  if (fusable && !is_small(call)) {
+  const bool small = backend_->is_small(call);
+  if (fusable && !small) {
     if (!group_.join(call)) {
       issue();
       group_.join(call);
@@ -69,10 +70,10 @@ void Queue::push(const Call& call, const Touched& touched) {
     }
   } else {
     // A small call that has nothing to do with the group goes ahead of it.
-    if (!is_small(call) || any_touched([&](const Matrix& x) { return group_holds(x); })) issue();
+    if (!small || any_touched([&](const Matrix& x) { return group_holds(x); })) issue();
     // A put allocates, and may fail for itself. Any other small call fails only by issuing earlier ones.
     const auto run = [&] { backend_->run(call, touched); };
-    is_small(call) && call.action.kind != Kind::put ? run_accepted(run) : run();
+    small&& call.action.kind != Kind::put ? run_accepted(run) : run();
   }
   if (at_once) issue();
 }

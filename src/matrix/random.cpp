@@ -34,6 +34,14 @@ void require_fillable(std::string_view call, const Matrix& out, bool suits, std:
   require_writable(call, out);
 }
 
+Matrix fill_with_floats(const Matrix& out, Distribution distribution, std::uint64_t seed,
+                        std::uint64_t& fills) {
+  require_fillable(distribution == Distribution::normal ? "normal" : "uniform", out, is_float(out.dtype()),
+                   "floats");
+  draw(out, distribution, seed, fills++);
+  return out;
+}
+
 }  // namespace
 
 void fill_shuffled(const Matrix& out, std::int64_t count, std::uint64_t seed, std::uint64_t stream,
@@ -42,15 +50,15 @@ void fill_shuffled(const Matrix& out, std::int64_t count, std::uint64_t seed, st
 }
 
 Matrix Random::uniform(const Matrix& out) {
-  require_fillable("uniform", out, is_float(out.dtype()), "floats");
-  draw(out, Distribution::uniform, seed_, fills_++);
-  return out;
+  return fill_with_floats(out, Distribution::uniform, seed_, fills_);
+}
+
+Matrix Random::uniform_from_zero(const Matrix& out) {
+  return fill_with_floats(out, Distribution::uniform_from_zero, seed_, fills_);
 }
 
 Matrix Random::normal(const Matrix& out) {
-  require_fillable("normal", out, is_float(out.dtype()), "floats");
-  draw(out, Distribution::normal, seed_, fills_++);
-  return out;
+  return fill_with_floats(out, Distribution::normal, seed_, fills_);
 }
 
 Matrix Random::permutation(const Matrix& out) {

@@ -32,15 +32,17 @@ constexpr RandomWords philox(unsigned long long seed, unsigned long long stream,
 template <class T>
 constexpr int draws_per_position = 16 / sizeof(T);
 
-/// A number in (0, 1] with all the bits that T holds.
+/// A number in (0, 1] with all the bits that T holds, or with `from_zero` 1 less that.
 template <class T>
-constexpr T uniform_draw(const RandomWords& bits, int index) {
+constexpr T uniform_draw(const RandomWords& bits, int index, bool from_zero) {
+  T draw = 0;
   if constexpr (sizeof(T) == 4) {
-    return static_cast<T>(static_cast<int>(bits.word[index] >> 8) + 1) * T(0x1p-24);
+    draw = static_cast<T>(static_cast<int>(bits.word[index] >> 8) + 1) * T(0x1p-24);
   } else {
     const unsigned long long high = bits.word[2 * index], low = bits.word[2 * index + 1];
-    return static_cast<T>(static_cast<long long>(high << 21 | low >> 11) + 1) * T(0x1p-53);
+    draw = static_cast<T>(static_cast<long long>(high << 21 | low >> 11) + 1) * T(0x1p-53);
   }
+  return from_zero ? 1 - draw : draw;
 }
 
 /// Turns two numbers in (0, 1] into two normal ones (Box and Muller, 1958). V is a scalar or a batch.

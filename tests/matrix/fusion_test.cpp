@@ -50,7 +50,10 @@ Statement pick_statement(std::int64_t rows, std::int64_t cols) {
 TEST_P(Fusion, ChangesNoBitOfRandomProgramsOverAliasedViews) {
   check_property(GetParam().is_cpu() ? 150 : 40, [&] {
     const bool large = pick(0, 3) == 0;
-    std::int64_t rows = large ? pick(100, 400) : pick(2, 300), cols = large ? pick(90, 130) : pick(2, 12);
+    std::int64_t rows = large             ? pick(100, 400)
+                        : pick(0, 4) == 0 ? pick(700, 1000)
+                                          : pick(2, 300),
+                 cols = large ? pick(90, 130) : pick(2, 12);
     if (pick(0, 2) == 0) std::swap(rows, cols);
     std::vector<Statement> program(pick(1, large ? 6 : 60));
     for (Statement& statement : program) statement = pick_statement(rows, cols);

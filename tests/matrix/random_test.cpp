@@ -28,6 +28,7 @@ TEST_P(RandomFill, DependsOnNeitherDeviceNorLayout) {
     const Matrix wanted = Random(7).uniform(Matrix::empty(rows, 71, DType::float32));
     const Matrix got = Random(7).uniform(Matrix::empty(71, rows, DType::float32, GetParam()).t());
     EXPECT_EQ(got.to_vector<float>(), wanted.to_vector<float>());
+    EXPECT_EQ((1 - Random(7).uniform_from_zero(got.copy())).to_vector<float>(), wanted.to_vector<float>());
   }
 }
 

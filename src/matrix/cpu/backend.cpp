@@ -9,6 +9,10 @@ namespace {
 
 class CpuBackend final : public Backend {
  public:
+  bool is_small(const Call& call) const override {
+    return call.rows * call.cols <= small_size && (call.action.kind != Kind::product || call.depth <= 64);
+  }
+
   void run(const Call& call, const Touched& /*touched*/) override {
     switch (call.action.kind) {
       case Kind::map:

@@ -16,12 +16,13 @@ ANYMAT_FLATTEN void draw_range(const Call& call, std::int64_t begin, std::int64_
   constexpr std::int64_t each = draws_per_position<T>, positions = 64;
   const auto seed = static_cast<std::uint64_t>(call.a().bits),
              stream = static_cast<std::uint64_t>(call.b().bits);
+  const bool from_zero = call.action.distribution == Distribution::uniform_from_zero;
   T* out = static_cast<T*>(call.out().address);
   for (std::int64_t first = begin; first < end; first += positions * each) {
     alignas(64) T values[each][positions];
     for (int i = 0; i < positions; ++i) {
       const RandomWords bits = philox(seed, stream, first / each + i);
-      unrolled<each>([&](auto j) { values[j][i] = uniform_draw<T>(bits, j); });
+      unrolled<each>([&](auto j) { values[j][i] = uniform_draw<T>(bits, j, from_zero); });
     }
     for (std::int64_t j = 0; j < each && call.action.distribution == Distribution::normal; j += 2) {
       for (std::size_t i = 0; i < positions; i += Batch::size) {

@@ -28,6 +28,8 @@ class CudaBackend final : public Backend {
     gpu_.upload(counters_.data(), std::array<unsigned, most_counters>{}.data(), counters_.bytes());
   }
 
+  bool is_small(const Call& call) const override { return ListBuilder::is_small(call); }
+
   void run(const Call& call, const Touched& touched) override {
     if (!ListBuilder::suits(call)) {
       flush();

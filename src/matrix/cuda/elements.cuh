@@ -16,7 +16,8 @@ void draw_position(const Call& call, Int64 position) {
     T at[each];
   } values;
 #pragma unroll
-  for (int i = 0; i < each; ++i) values.at[i] = uniform_draw<T>(bits, i);
+  for (int i = 0; i < each; ++i)
+    values.at[i] = uniform_draw<T>(bits, i, call.action.distribution == Distribution::uniform_from_zero);
 #pragma unroll
   for (int i = 0; i < each; i += 2) {
     if (call.action.distribution == Distribution::normal) make_normal(values.at[i], values.at[i + 1]);

@@ -10,6 +10,7 @@ namespace {
 
 // A list that blocks can share is worth a launch of its own from this length on.
 constexpr int worth_a_launch = 12;
+constexpr std::int64_t narrow = 32, most_elements = 65535;
 
 bool fits_32_bits(const View& view, std::int64_t rows, std::int64_t cols) {
   return (rows - 1) * std::abs(view.row_stride) + (cols - 1) * std::abs(view.col_stride) <
@@ -70,13 +71,28 @@ ListBuilder::Ownership ownership_of(const Call& call, int i) {
 
 }  // namespace
 
+bool ListBuilder::is_small(const Call& call) {
+  const Action& action = call.action;
+  const std::int64_t size = call.rows * call.cols;
+  // A thread sums a product's element alone.
+  if (action.kind == Kind::product && call.depth > narrow) return false;
+  if (size <= small_size) return true;
+  // Many short samples: blocks share them out.
+  const bool tall = call.cols > 1 && call.cols <= narrow, wide = call.rows > 1 && call.rows <= narrow;
+  if (size > most_elements || !(tall || wide)) return false;
+  if (action.kind == Kind::reduce) return action.over == (tall ? Over::each_row : Over::each_col);
+  return action.kind == Kind::map || action.kind == Kind::product;
+}
+
 bool ListBuilder::suits(const Call& call) {
   const Kind kind = call.action.kind;
   if (!is_small(call) || kind == Kind::take || kind == Kind::put ||
       (kind == Kind::draw && !is_float(call.action.type)))
     return false;
-  const std::int64_t reach = std::max({call.rows, call.cols, call.depth});
-  return std::ranges::all_of(call.views, [&](const View& view) { return fits_32_bits(view, reach, reach); });
+  const std::int64_t rows = std::max(call.rows, call.depth), cols = std::max(call.cols, call.depth);
+  return fits_32_bits(call.out(), rows, kind == Kind::reduce ? std::max(rows, cols) : cols) &&
+         std::all_of(call.views + 1, call.views + 4,
+                     [&](const View& view) { return fits_32_bits(view, rows, cols); });
 }
 
 bool ListBuilder::add(Call call, Touched touched) {
@@ -96,7 +112,10 @@ bool ListBuilder::add(Call call, Touched touched) {
   // Noting too much does no harm: a list that is refused here is launched as it was.
   const bool independent =
       note_uses(call, touched) && has_rows && (empty() || call.rows == list_.calls[0].rows);
-  if (by_rows_ && !independent && list_.count >= worth_a_launch) return false;
+  const bool too_much_for_one_block = std::max(most_elements_, call.rows * call.cols) > small_size;
+  if (!empty() && !(by_rows_ && independent) &&
+      (too_much_for_one_block || (by_rows_ && list_.count >= worth_a_launch)))
+    return false;
   by_rows_ = by_rows_ && independent;
   type_ = call.action.type;
   most_cols_ = std::max(most_cols_, call.cols);
@@ -123,7 +142,7 @@ LaunchShape ListBuilder::shape() const {
   if (!by_rows_)
     return {.threads = {most_elements_ <= 256 ? 256U : most_elements_ <= 1024 ? 512U : 1024U, 1, 1}};
   const std::int64_t blocks = divide_up(list_.calls[0].rows, std::max<std::int64_t>(1, 128 / most_cols_));
-  return {.blocks = {static_cast<unsigned>(std::min<std::int64_t>(blocks, 64)), 1, 1},
+  return {.blocks = {static_cast<unsigned>(std::min<std::int64_t>(blocks, 128)), 1, 1},
           .threads = {256, 1, 1}};
 }
 

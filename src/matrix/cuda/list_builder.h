@@ -21,6 +21,7 @@ class ListBuilder {
     bool operator==(const Ownership&) const = default;
   };
 
+  static bool is_small(const Call& call);
   /// Whether a call may be listed at all. For a reduction or product the shape alone decides.
   static bool suits(const Call& call);
 

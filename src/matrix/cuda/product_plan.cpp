@@ -11,7 +11,7 @@ namespace anymat::cuda {
 std::optional<LaunchShape> plan_product(const GpuInfo& gpu, const Call& call) {
   constexpr std::int64_t side = 32, slice = 16;
   // What a multiprocessor gets through in about the time that cuBLAS takes to be called.
-  constexpr std::int64_t most_slices = 80;
+  constexpr std::int64_t most_slices = 70;
   const std::int64_t across = divide_up(call.cols, side), down = divide_up(call.rows, side),
                      slices = divide_up(call.depth, slice);
   const std::int64_t blocks_each = divide_up(across * down, gpu.multiprocessors);
