@@ -32,15 +32,15 @@ class Trainer {
     for (float** array : {&weights_[0], &weights_[1], &error_})
       *array = std::exchange(next, next + padded(size) * pitch_);
     for (float** array : {&u_, &z_}) {
-      *array =
-          std::exchange(next, next + (padded(run.block) + padded(size)) * pitch_) + padded(size) * pitch_;
+      *array = std::exchange(next, next + padded(run.block) * pitch_);
     }
     for (float** array : {&bias_, &signs_, &squares_, &fourths_}) *array = std::exchange(next, next + pitch_);
   }
 
   void run() {
     pair_with_state(weights_[0], [](float& own, float& kept) { own = kept; });
-    const std::int64_t products = size_ * panels_ * width * (2 * run_.block + size_ + prepended_);
+    const std::int64_t products =
+        size_ * panels_ * width * (2 * run_.block + size_ * (has_variance_ ? 2 : 1));
     const auto most =
         static_cast<int>(std::clamp<std::int64_t>(products / least_products_per_thread, 1, threads_));
     run_in_slices(run_, size_, most, [&](int threads, std::int64_t begin, std::int64_t end) {
@@ -67,23 +67,31 @@ class Trainer {
   /// This thread's tiles of a product with `rows` rows, numbered along the rows.
   struct Share {
     std::int64_t begin, end;
+    bool is_partial;
   };
   Share share_of(const cpu::Teammate& self, std::int64_t rows) const {
     const std::int64_t tiles = divide_up(rows, height) * panels_;
-    return {tiles * self.rank() / self.size(), tiles * (self.rank() + 1) / self.size()};
+    return {tiles * self.rank() / self.size(), tiles * (self.rank() + 1) / self.size(), self.size() > 1};
   }
 
   /// out = a * b over a share, a panel at a time so that b stays in cache; then finish(row, col) on each
   /// batch. row_of(row) is where a row of `a` starts.
   template <class RowOf, class Finish>
   ANYMAT_FLATTEN void multiply(Share share, std::int64_t rows, const RowOf& row_of, std::int64_t a_step,
-                               const float* b, std::int64_t depth, float* out, const Finish& finish) const {
+                               const float* b, std::int64_t depth, const cpu::TileOutput<float>& to,
+                               const Finish& finish) const {
     for (std::int64_t panel = 0; panel < panels_; ++panel) {
       const std::int64_t col = panel * width, end = divide_up(share.end - panel, panels_) * height;
-      for (std::int64_t row = divide_up(share.begin - panel, panels_) * height; row < end; row += height) {
+      const std::int64_t begin = divide_up(share.begin - panel, panels_) * height;
+      // Much of b was just written on other cores; asked for at once, its lines travel together.
+      for (std::int64_t d = 0; share.is_partial && begin < end && d < depth; ++d) {
+        for (std::int64_t i = 0; i < width; i += line) cpu::prefetch(b + d * pitch_ + col + i);
+      }
+      for (std::int64_t row = begin; row < end; row += height) {
         const std::int64_t count = std::min<std::int64_t>(height, rows - row);
         cpu::multiply_tile<float, batches>(count, [&](std::int64_t r) { return row_of(row + r); }, a_step,
-                                           b + col, pitch_, depth, {out + row * pitch_ + col, pitch_});
+                                           b + col, pitch_, depth,
+                                           {to.out + row * pitch_ + col, pitch_, to.alpha, to.beta});
         for (std::int64_t r = row; r < row + count; ++r) {
           cpu::unrolled<batches>([&](auto v) { finish(r, col + v * lanes); });
         }
@@ -109,9 +117,9 @@ class Trainer {
     for (std::int64_t index = begin; index < end; ++index) {
       look_up(index + 1);
       activate(of_samples, rows_of(index), rows_of(index + 1), weights_[index % 2]);
-      prepend_weights(self, weights_[index % 2]);
+      if (has_variance_) start_error(of_weights, weights_[index % 2]);
       self.barrier();
-      find_error(of_weights);
+      finish_error(of_weights);
       self.barrier();
       update_weights(of_weights, weights_[index % 2], weights_[1 - index % 2]);
       for (std::int64_t panel = self.size() - 1 - self.rank(); panel < panels_; panel += self.size()) {
@@ -124,7 +132,7 @@ class Trainer {
   void activate(Share share, const float* const* rows, const float* const* next_rows, const float* weights) {
     const Batch slope(run_.rule.slope);
     multiply(
-        share, run_.block, [&](std::int64_t row) { return rows[row]; }, 1, weights, size_, u_,
+        share, run_.block, [&](std::int64_t row) { return rows[row]; }, 1, weights, size_, {u_, pitch_},
         [=, u = u_, z = z_, bias = bias_, signs = signs_, pitch = pitch_, last = size_ - 1](
             std::int64_t row, std::int64_t col) {
           // The next block's samples are scattered over memory: fetch a piece of one with each batch.
@@ -136,24 +144,19 @@ class Trainer {
         });
   }
 
-  /// Puts the columns of W before the block, as samples whose z u' is the term in W W'.
-  void prepend_weights(const cpu::Teammate& self, const float* weights) {
-    const std::int64_t begin = prepended_ * self.rank() / self.size() * pitch_,
-                       end = prepended_ * (self.rank() + 1) / self.size() * pitch_;
-    const Batch scale(run_.rule.variance * static_cast<float>(run_.block));
-    float *u = u_ - prepended_ * pitch_, *z = z_ - prepended_ * pitch_;
-    for (std::int64_t at = begin; at < end; at += lanes) {
-      const Batch weight = Batch::load_aligned(weights + at);
-      weight.store_aligned(u + at);
-      (weight * scale).store_aligned(z + at);
-    }
+  /// The error's term in W W'. It needs no other thread's activations, so it comes before their barrier.
+  void start_error(Share share, const float* weights) {
+    const float scale = run_.rule.variance * static_cast<float>(run_.block);
+    multiply(
+        share, size_, [&](std::int64_t row) { return weights + row; }, pitch_, weights, size_,
+        {error_, pitch_, scale}, [](std::int64_t, std::int64_t) {});
   }
 
-  /// Minus the error: z u' - block I.
-  void find_error(Share share) {
-    const float *u = u_ - prepended_ * pitch_, *z = z_ - prepended_ * pitch_;
+  /// Minus the error: that term + z u' - block I.
+  void finish_error(Share share) {
     multiply(
-        share, size_, [&](std::int64_t row) { return u + row; }, pitch_, z, prepended_ + run_.block, error_,
+        share, size_, [&](std::int64_t row) { return u_ + row; }, pitch_, z_, run_.block,
+        {error_, pitch_, 1, has_variance_ ? 1.0F : 0.0F},
         [&](std::int64_t row, std::int64_t col) {
           if (row >= col && row < col + lanes) error_[row * pitch_ + row] -= static_cast<float>(run_.block);
         });
@@ -162,7 +165,8 @@ class Trainer {
   void update_weights(Share share, const float* old, float* updated) {
     const Batch rate(static_cast<float>(-run_.rate));
     multiply(
-        share, size_, [&](std::int64_t row) { return old + row * pitch_; }, 1, error_, size_, updated,
+        share, size_, [&](std::int64_t row) { return old + row * pitch_; }, 1, error_, size_,
+        {updated, pitch_},
         [=, pitch = pitch_](std::int64_t row, std::int64_t col) {
           const std::int64_t at = row * pitch + col;
           fma(Batch::load_aligned(updated + at), rate, Batch::load_aligned(old + at))
@@ -192,12 +196,12 @@ class Trainer {
   const float* samples_;
   float* state_;
   std::int64_t size_;
-  std::int64_t prepended_ = run_.rule.variance == 0 ? 0 : size_;
+  bool has_variance_ = run_.rule.variance != 0;
   int threads_ = thread_count();
   std::int64_t panels_ = divide_up(size_, width);
   // An odd number of lines, so that a column spreads over all the cache's sets.
   std::int64_t pitch_ = (divide_up(panels_ * width, line) | 1) * line;
-  Buffer memory_{Device::cpu(), (5 * padded(size_) + 2 * padded(run_.block) + 4) * pitch_ * 4};
+  Buffer memory_{Device::cpu(), (3 * padded(size_) + 2 * padded(run_.block) + 4) * pitch_ * 4};
   /// For each thread, where the samples of this block and of the next are.
   Buffer row_lists_{Device::cpu(), run_.block * 2 * threads_* std::int64_t{sizeof(float*)}};
   float *weights_[2]{}, *error_{}, *u_{}, *z_{}, *bias_{}, *signs_{}, *squares_{}, *fourths_{};
