@@ -41,6 +41,18 @@ inline constexpr bool is_real<float> = true;
 template <>
 inline constexpr bool is_real<double> = true;
 
+/// std::bit_cast, which NVRTC has no header for, and in 12.0 no builtin.
+template <class To, class From>
+To from_bits(const From& from) {
+#if defined(__CUDACC_RTC__) && __CUDACC_VER_MAJOR__ < 13
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+#else
+  return __builtin_bit_cast(To, from);
+#endif
+}
+
 /// A matrix as kernels see it: a stride of 0 repeats a row or column. With no address it is a scalar.
 struct View {
   void* address;
@@ -53,8 +65,8 @@ struct View {
   constexpr View transposed() const { return {address, col_stride, row_stride, bits, dtype}; }
 
   template <class T>
-  constexpr T scalar() const {
-    return is_real<T> ? static_cast<T>(__builtin_bit_cast(double, bits)) : static_cast<T>(bits);
+  T scalar() const {
+    return is_real<T> ? static_cast<T>(from_bits<double>(bits)) : static_cast<T>(bits);
   }
 
   template <class T>
@@ -132,9 +144,9 @@ constexpr Int64 resolve_index(Int64 index, Int64 count) {
 
 /// What a take gives for an index that points nowhere.
 template <class T>
-constexpr T missing_value() {
+T missing_value() {
   if constexpr (is_real<T>) {
-    return static_cast<T>(__builtin_bit_cast(float, 0x7FC00000));
+    return static_cast<T>(from_bits<float>(0x7FC00000));
   } else {
     return T(0);
   }

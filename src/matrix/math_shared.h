@@ -28,7 +28,7 @@ concept Real = is_real<Scalar<T>>;
 
 template <class T>
 T infinity() {
-  return T(static_cast<Scalar<T>>(__builtin_bit_cast(float, 0x7F800000)));
+  return T(static_cast<Scalar<T>>(from_bits<float>(0x7F800000)));
 }
 
 template <class T>

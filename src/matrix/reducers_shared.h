@@ -8,9 +8,9 @@ namespace anymat {
 
 /// The least or greatest T.
 template <class T>
-constexpr T extreme_of(bool greatest) {
+T extreme_of(bool greatest) {
   if constexpr (is_real<T>) {
-    return static_cast<T>(greatest ? 1 : -1) * static_cast<T>(__builtin_bit_cast(float, 0x7F800000));
+    return static_cast<T>(greatest ? 1 : -1) * static_cast<T>(from_bits<float>(0x7F800000));
   } else if constexpr (sizeof(T) == 1) {
     return greatest;
   } else {
@@ -36,7 +36,7 @@ struct Reducer {
   using Extra = Int64;
   static constexpr bool seeks_max = reduction == Reduction::max || reduction == Reduction::argmax;
   static constexpr bool has_extra = reduction == Reduction::argmax || reduction == Reduction::argmin;
-  static constexpr Value start = extreme_of<T>(!seeks_max);
+  static Value start() { return extreme_of<T>(!seeks_max); }
 
   static constexpr bool beats(T x, T value) {
     return (value == value) & !(seeks_max ? x <= value : x >= value);  // NOLINT(misc-redundant-expression)
@@ -72,7 +72,7 @@ struct Reducer<Reduction::sum, T> {
   using Value = typename Widest<T>::type;
   using Extra = int;
   static constexpr bool has_extra = false;
-  static constexpr Value start = 0;
+  static Value start() { return 0; }
 
   static constexpr void add(Value& value, Extra& /*extra*/, T x, Int64 /*place*/) { value += x; }
   static constexpr void merge(Value& value, Extra& /*extra*/, Value other, Extra /*extra*/) {
@@ -87,7 +87,7 @@ struct Reducer<Reduction::deviations, T> {
   using Value = double;
   using Extra = double;
   static constexpr bool has_extra = true;
-  static constexpr Value start = 0;
+  static Value start() { return 0; }
 
   static constexpr void add(Value& sum, Extra& squares, T x, Int64 /*place*/) {
     merge(sum, squares, static_cast<double>(x), static_cast<double>(x) * static_cast<double>(x));

@@ -20,7 +20,7 @@ static T extreme_in(const T* x, std::int64_t count) {
     using Number = std::conditional_t<sizeof(T) == 1, std::uint8_t, T>;
     const auto* numbers = reinterpret_cast<const Number*>(x);
     constexpr std::int64_t size = 128 / sizeof(T);
-    Number best = R::start, lanes[size];
+    Number best = R::start(), lanes[size];
     std::int64_t done = 0;
     for (Number& lane : lanes) lane = best;
     for (; done + size <= count; done += size) {
@@ -32,12 +32,12 @@ static T extreme_in(const T* x, std::int64_t count) {
   } else {
     using Batch = xsimd::batch<T>;
     constexpr std::int64_t lanes = Batch::size;
-    T best = R::start;
+    T best = R::start();
     typename R::Extra unused = 0;
     if (count >= 2 * lanes) {
       const auto of = [](Batch a, Batch b) { return R::seeks_max ? max(a, b) : min(a, b); };
       // A sum is NaN if a term is; if infinities made it so, the plain loop below finds that out.
-      Batch extremes[2] = {R::start, R::start}, sums[2] = {T(0), T(0)};
+      Batch extremes[2] = {R::start(), R::start()}, sums[2] = {T(0), T(0)};
       const auto take = [&](std::int64_t at, int chain) {
         const Batch a = Batch::load_unaligned(x + at), b = Batch::load_unaligned(x + at + lanes);
         extremes[chain] = of(extremes[chain], of(a, b));

@@ -20,7 +20,7 @@ namespace {
 template <class R, std::int64_t size>
 struct Lanes {
   explicit Lanes(std::int64_t count = size) {
-    for (std::int64_t i = 0; i < count; ++i) value[i] = R::start;
+    for (std::int64_t i = 0; i < count; ++i) value[i] = R::start();
     for (std::int64_t i = 0; R::has_extra && i < count; ++i) extra[i] = 0;
   }
 
@@ -52,7 +52,7 @@ struct Lanes {
   /// Takes in the first `count` of `other`, which starts again.
   void absorb(Lanes& other, std::int64_t count = size) {
     for (std::int64_t i = 0; i < count; ++i)
-      R::merge(value[i], extra[i], std::exchange(other.value[i], R::start), 0);
+      R::merge(value[i], extra[i], std::exchange(other.value[i], R::start()), 0);
   }
 
   /// Merges all into the first.
@@ -85,7 +85,7 @@ struct Lanes<R, 1> {
   void fold() {}
   typename R::Extra extra_of(std::int64_t /*lane*/) const { return extra; }
 
-  typename R::Value value[1] = {R::start};
+  typename R::Value value[1] = {R::start()};
   typename R::Extra extra = 0;
 };
 
@@ -226,8 +226,9 @@ class Reduce {
     std::array<Partial, 4> results;
     const T* row[4];
     T sums[4]{};
-    unrolled<4>(
-        [&](auto r) { results[r] = {R::start, 0}, row[r] = x + std::min<std::int64_t>(r, rows - 1) * cols; });
+    unrolled<4>([&](auto r) {
+      results[r] = {R::start(), 0}, row[r] = x + std::min<std::int64_t>(r, rows - 1) * cols;
+    });
     constexpr bool narrow_sum = std::is_same_v<R, Reducer<Reduction::sum, float>>;
     for (std::int64_t i = 0; i < cols; ++i) {
       unrolled<4>([&](auto r) {

@@ -6,7 +6,7 @@ namespace anymat {
 
 template <class R>
 struct Partial {
-  typename R::Value value = R::start;
+  typename R::Value value = R::start();
   typename R::Extra extra = 0;
 
   void merge(const Partial& other) { R::merge(value, extra, other.value, other.extra); }

@@ -25,7 +25,7 @@ void draw_position(const Call& call, Int64 position) {
   T* out = static_cast<T*>(call.out().address) + position * each;
   if ((position + 1) * each <= call.cols && reinterpret_cast<unsigned long long>(out) % 16 == 0) {
     // By name, or the compiler splits it to share the code below.
-    return __stwb(reinterpret_cast<uint4*>(out), __builtin_bit_cast(uint4, values));
+    return __stwb(reinterpret_cast<uint4*>(out), from_bits<uint4>(values));
   }
 #pragma unroll
   for (int i = 0; i < each; ++i) {

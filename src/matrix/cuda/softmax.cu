@@ -41,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(256) softmax(Call call) {
   Element* out = static_cast<Element*>(call.out().address) + row * call.out().row_stride;
 
   // A NaN is passed over here, and spoils the sum.
-  Element top = Max::start, total = 0;
+  Element top = Max::start(), total = 0;
   for_each_col(x, cols, [&](int, Element value) { top = fmax(top, value); });
   top = across_row<Max>(top);
   for_each_col(x, cols, [&](int, Element value) { total += exp(value - top); });
