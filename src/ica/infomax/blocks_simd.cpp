@@ -1,4 +1,4 @@
-// A block is three products. Each is cut into register tiles, which the team shares out, and each
+// A block is three rounds of products. Each is cut into register tiles, which the team shares out, and each
 // element is summed in one order: so the thread count changes no bit.
 
 #include <algorithm>
