@@ -116,8 +116,9 @@ def _overlap(x: Array, c: Array) -> bool:
     first, second = _mapping_of(x), _mapping_of(c)
     if first is not None and second is not None and first is not second and _same_bytes(first, second):
         return True
+    effort: Any = 10_000  # The stubs of some NumPy releases allow only 0 and -1.
     try:
-        return np.shares_memory(x, c, max_work=10_000)  # type: ignore[arg-type]
+        return np.shares_memory(x, c, max_work=effort)
     except RuntimeError:  # too hard to tell
         return True
 

@@ -58,8 +58,8 @@ def _flattened(directions: Array) -> Array:
 def _merged(places: Array, values: Array, *, as_strength: bool) -> tuple[Array, Array]:
     """One value for each place. Planar gradiometers come in pairs, whose signs mean little apart."""
     distinct, which = np.unique(places.round(3), axis=0, return_inverse=True)
-    shares = which.ravel() == np.arange(len(distinct))[:, None]
-    shares = shares / shares.sum(axis=1, keepdims=True)
+    members = which.ravel() == np.arange(len(distinct))[:, None]
+    shares = members / members.sum(axis=1, keepdims=True)
     return distinct, np.sqrt(shares @ values**2) if as_strength else shares @ values
 
 

@@ -22,7 +22,7 @@ class Sources:
         self.has_rate, self.rate = sample_rate > 0, sample_rate or NOMINAL_RATE
 
     def __getitem__(self, span: slice) -> Courses:
-        return self._unmixing @ self._data[:, span]
+        return np.asarray(self._unmixing @ self._data[:, span])
 
     def middle(self, seconds: float, most_samples: int = 1 << 18) -> slice:
         length = min(max(round(seconds * self.rate), 16), most_samples, self.samples)
