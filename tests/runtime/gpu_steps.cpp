@@ -139,6 +139,8 @@ std::string run(Text step, Text value) {
       {"drop", [&] { buffers.clear(); }},
       {"launch", [&] { launch(value, 0); }},
       {"launch_with_shared", [&] { launch("", std::stoll(value)); }},
+      {"count_clusters",
+       [] { gpu().resident_blocks(gpu().kernel(test_kernel("")), {.blocks = {2, 1, 1}, .cluster = 2}); }},
       {"gemm",
        [&] { gpu().gemm({false, false, false, std::stoll(value), 2, 3, 1, 0, {}, 1, {}, 1, {}, 1}); }},
       {"flush", [] { flush(chosen); }},

@@ -20,6 +20,7 @@ def use_the_engine(machine, _folder, **env):
         "flush",  # Work that is still pending rightly holds its memory.
         "round_trip=100000",
         "hold_back",
+        "count_clusters",
         f"allocate={3 * MIB}",
         f"allocate={3 * MIB}",
         "drop",

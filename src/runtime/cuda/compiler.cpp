@@ -92,7 +92,8 @@ struct Nvrtc {
 std::vector<std::string> options_for(Target target) {
   // No contraction, so that bits do not depend on what is fused. With -default-device, the headers shared
   // with the CPU need no __device__ marks.
-  return {"--gpu-architecture=" + target.name(), "-std=c++20", "--fmad=false", "-default-device"};
+  return {"--gpu-architecture=" + target.name() + (target.is_hopper() ? "a" : ""), "-std=c++20",
+          "--fmad=false", "-default-device"};
 }
 
 std::string fingerprint_embedded_files() {

@@ -84,14 +84,16 @@ void Cublas::gemm(const Context& context, const Gemm& product) {
 
 int Cublas::gemm_on_tensor_cores(const Gemm& product) const {
   // From cudaDataType, cublasComputeType_t and cublasGemmAlgo_t.
-  constexpr int float32 = 0, bfloat16 = 14, compute_float32 = 68, compute_tf32 = 77, default_algorithm = -1;
-  const bool narrow = product.tensor_cores == TensorCores::bfloat16;
-  const int type = narrow ? bfloat16 : float32;
+  constexpr int float32 = 0, float16 = 2, bfloat16 = 14, compute_float32 = 68, compute_tf32 = 77,
+                default_algorithm = -1;
+  const bool narrow = product.has_narrow_operands();
+  const int type = !narrow ? float32 : product.tensor_cores == TensorCores::float16 ? float16 : bfloat16;
   const auto call = [&](Handle handle, int op_a, int op_b, std::int64_t m, std::int64_t n, std::int64_t k,
                         const float* alpha, const void* a, std::int64_t lda, const void* b, std::int64_t ldb,
                         const float* beta, void* c, std::int64_t ldc) {
-    return mixed_gemm_(handle, op_a, op_b, m, n, k, alpha, a, type, lda, b, type, ldb, beta, c, float32, ldc,
-                       narrow ? compute_float32 : compute_tf32, default_algorithm);
+    return mixed_gemm_(handle, op_a, op_b, m, n, k, alpha, a, type, lda, b, type, ldb, beta, c,
+                       product.narrow_result ? type : float32, ldc, narrow ? compute_float32 : compute_tf32,
+                       default_algorithm);
   };
   return call_gemm<float>(call, handle_, product);
 }

@@ -39,7 +39,11 @@ enum class DeviceAttribute : int {
 };
 
 /// Values of CUfunction_attribute.
-enum class FunctionAttribute : int { static_shared_bytes = 1, most_dynamic_shared_bytes = 8 };
+enum class FunctionAttribute : int {
+  static_shared_bytes = 1,
+  most_dynamic_shared_bytes = 8,
+  large_clusters = 14
+};
 
 /// Values of CUpointer_attribute.
 enum class PointerAttribute : int { memory_type = 2, range_start = 11, range_bytes = 12 };
@@ -53,9 +57,9 @@ constexpr unsigned event_without_timing = 2, stream_non_blocking = 1, pinned_for
 using Handle = void*;
 using Uuid = std::array<unsigned char, 16>;
 
-/// CUlaunchAttribute, with a value that is an int.
+/// CUlaunchAttribute, with a value of one to three ints.
 struct LaunchAttribute {
-  static constexpr int cooperative = 2, starts_early = 6;
+  static constexpr int cooperative = 2, cluster = 4, starts_early = 6;
 
   int id;
   alignas(8) std::array<int, 16> value;
@@ -120,6 +124,7 @@ struct Copy2D {
   X(cuFuncSetAttribute, 9000, Handle function, FunctionAttribute, int)                                      \
   X(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6050, int*, Handle function, int threads,                  \
     std::size_t shared_bytes)                                                                               \
+  X(cuOccupancyMaxActiveClusters, 11070, int*, Handle function, const LaunchConfig*)                        \
   X(cuLaunchKernelEx, 11060, const LaunchConfig*, Handle function, void** arguments, void** extra)
 // clang-format on
 

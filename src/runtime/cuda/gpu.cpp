@@ -91,11 +91,40 @@ auto with_room(Pool& pool, const Step& step) {
   }
 }
 
+Card with_target(Card card, Target target) {
+  card.info.is_hopper = target.is_hopper();
+  return card;
+}
+
+/// A shape as the driver takes it.
+class Launch {
+ public:
+  Launch(const LaunchShape& shape, bool can_start_early)
+      : config_{shape.blocks,      shape.threads,      static_cast<unsigned>(shape.shared_bytes),
+                Context::stream(), attributes_.data(), 0} {
+    if (shape.cluster > 1) add({LaunchAttribute::cluster, {static_cast<int>(shape.cluster), 1, 1}});
+    if (shape.cooperative)
+      add({LaunchAttribute::cooperative, {1}});
+    else if (shape.starts_early && can_start_early)
+      add({LaunchAttribute::starts_early, {1}});
+  }
+  Launch(const Launch&) = delete;
+  Launch& operator=(const Launch&) = delete;
+
+  const LaunchConfig* config() const { return &config_; }
+
+ private:
+  void add(const LaunchAttribute& attribute) { attributes_.at(config_.attribute_count++) = attribute; }
+
+  std::array<LaunchAttribute, 2> attributes_{};
+  LaunchConfig config_;
+};
+
 }  // namespace
 
 struct Gpu::State {
   State(const Card& started, Toolchain toolchain, Pool::Limits limits)
-      : card(started),
+      : card(with_target(started, toolchain.target)),
         can_start_early(toolchain.target.arch >= 90),
         context(card),
         kernels(context, std::move(toolchain), card.info.shared_bytes),
@@ -155,6 +184,12 @@ Kernel Gpu::kernel(const KernelSource& source) {
 
 std::int64_t Gpu::resident_blocks(Kernel kernel, const LaunchShape& shape) {
   const Context::Scope scope(state_->context);
+  if (shape.cluster > 1) {
+    int clusters = 0;
+    check(driver().cuOccupancyMaxActiveClusters(&clusters, kernel.function, Launch(shape, false).config()),
+          "sizing kernel", kernel.name);
+    return std::int64_t{clusters} * shape.cluster;
+  }
   const auto threads = static_cast<int>(shape.threads[0] * shape.threads[1] * shape.threads[2]);
   int per_multiprocessor = 0;
   check(driver().cuOccupancyMaxActiveBlocksPerMultiprocessor(&per_multiprocessor, kernel.function, threads,
@@ -167,20 +202,18 @@ void Gpu::launch_untyped(Kernel kernel, const LaunchShape& shape, const void* ar
   const Context& context = state_->context;
   const Context::Scope scope(context);
   const Driver& api = driver();
-  const auto shared = static_cast<unsigned>(shape.shared_bytes);
   void* parameter = const_cast<void*>(arguments);
-  Handle stream = Context::stream();
-  const LaunchAttribute attribute{
-      shape.cooperative ? LaunchAttribute::cooperative : LaunchAttribute::starts_early, {1}};
-  const bool special = shape.cooperative || (shape.starts_early && state_->can_start_early);
-  const LaunchConfig config{shape.blocks, shape.threads, shared, stream, &attribute, special ? 1U : 0U};
-  const auto start = [&] { return api.cuLaunchKernelEx(&config, kernel.function, &parameter, nullptr); };
+  const Launch launch(shape, state_->can_start_early);
+  const auto start = [&] {
+    return api.cuLaunchKernelEx(launch.config(), kernel.function, &parameter, nullptr);
+  };
   Status status = start();
   if (status == Status::out_of_memory && pool().give_back_idle()) status = start();
   if (status == Status::success) status = state_->end_launch();
   if (status == Status::success) return;
-  context.check(status, format_text("kernel {} ({} blocks of {} threads, {} bytes shared) on", kernel.name,
-                                    fmt::join(shape.blocks, "x"), fmt::join(shape.threads, "x"), shared));
+  context.check(status,
+                format_text("kernel {} ({} blocks of {} threads, {} bytes shared) on", kernel.name,
+                            fmt::join(shape.blocks, "x"), fmt::join(shape.threads, "x"), shape.shared_bytes));
 }
 
 void Gpu::gemm(const Gemm& product) {

@@ -23,6 +23,8 @@ struct GpuInfo {
   bool cooperative_launch = false;
   /// The card drives a display, so kernels that run long are killed.
   bool watchdog = false;
+  /// Of a started GPU: its kernels are compiled for sm_90a, and so may use what Hopper alone has, like wgmma.
+  bool is_hopper = false;
 };
 
 /// A kernel to compile: an embedded file, and the lines put before it to specialise it.
@@ -50,15 +52,18 @@ struct LaunchShape {
   bool cooperative = false;
   /// The kernel itself waits for the one before it, so from sm_90 on it may start before that has ended.
   bool starts_early = false;
+  /// From sm_90 on: so many neighbours in .x, up to 16, run at once and reach each other's shared memory.
+  unsigned cluster = 1;
 };
 
-/// How a real float32 product may use tensor cores, from sm_80 on. Its sums and result stay float32.
+/// How a real float32 product may use tensor cores, from sm_80 on. Its sums stay float32.
 enum class TensorCores : std::uint8_t {
   unused,
   /// A and B are rounded to TF32 as they are read.
   tf32,
-  /// A and B are stored as bfloat16.
-  bfloat16
+  /// A and B are stored in this format.
+  bfloat16,
+  float16
 };
 
 /// C = alpha * op(A) * op(B) + beta * C, column-major as in BLAS, by default in true float32 or float64.
@@ -76,6 +81,10 @@ struct Gemm {
   bool is_complex = false, conjugate_a = false, conjugate_b = false;
   double alpha_imaginary = 0;
   TensorCores tensor_cores = TensorCores::unused;
+  /// C is stored in the format of A and B, and not in float32.
+  bool narrow_result = false;
+
+  bool has_narrow_operands() const { return tensor_cores >= TensorCores::bfloat16; }
 };
 
 struct Card;

@@ -24,6 +24,10 @@ Kernel KernelTable::get(const KernelSource& source) {
     context_->check(driver().cuModuleGetFunction(&function, loaded, source.entry.c_str()),
                     format_text("loading kernel {} of {} on", source.entry, source.file));
     allow_all_shared_memory(function);
+    if (toolchain_.target.is_hopper()) {
+      context_->check(driver().cuFuncSetAttribute(function, FunctionAttribute::large_clusters, 1),
+                      "allowing large clusters on");
+    }
     known = functions_.emplace(key, function).first;
   }
   return {.function = known->second, .name = std::get<0>(known->first).c_str()};

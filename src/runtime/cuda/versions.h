@@ -32,6 +32,7 @@ struct Target {
 
   /// "sm_90" or "compute_90".
   std::string name() const;
+  bool is_hopper() const { return arch == 90 && !is_ptx; }
 };
 
 /// Nothing if this NVRTC cannot serve the card through this driver. The target is the newest that is no

@@ -64,7 +64,7 @@ std::vector<Piece> split_product(const GpuInfo& gpu, const Piece& whole, double 
 std::vector<Gemm> split_gemm(const GpuInfo& gpu, const Gemm& whole) {
   if (!gpu.watchdog) return {whole};
   const std::int64_t element_bytes = (whole.is_double ? 8 : 4) * (whole.is_complex ? 2 : 1);
-  const std::int64_t operand_bytes = whole.tensor_cores == TensorCores::bfloat16 ? 2 : element_bytes;
+  const std::int64_t operand_bytes = whole.has_narrow_operands() ? 2 : element_bytes;
   const auto at = [](const void* matrix, std::int64_t bytes, std::int64_t ld, bool transposed,
                      std::int64_t row, std::int64_t col) {
     const std::int64_t offset = transposed ? col + row * ld : row + col * ld;
@@ -80,7 +80,8 @@ std::vector<Gemm> split_gemm(const GpuInfo& gpu, const Gemm& whole) {
     part.k = piece.depth;
     part.a = at(whole.a, operand_bytes, whole.lda, whole.transpose_a, piece.first_row, piece.first_term);
     part.b = at(whole.b, operand_bytes, whole.ldb, whole.transpose_b, piece.first_term, piece.first_col);
-    part.c = at(whole.c, element_bytes, whole.ldc, false, piece.first_row, piece.first_col);
+    part.c = at(whole.c, whole.narrow_result ? operand_bytes : element_bytes, whole.ldc, false,
+                piece.first_row, piece.first_col);
     if (piece.first_term > 0) part.beta = 1;
   }
   return parts;

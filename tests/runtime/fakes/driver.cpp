@@ -251,11 +251,13 @@ void fake_kernels(Driver& d) {
   d.cuFuncGetAttribute = [](int* value, FunctionAttribute, Handle) {
     return give(value, static_shared_bytes);
   };
-  d.cuFuncSetAttribute = [](Handle, FunctionAttribute, int bytes) {
+  d.cuFuncSetAttribute = [](Handle, FunctionAttribute attribute, int bytes) {
+    if (attribute == FunctionAttribute::large_clusters) return ok;
     const int most = attribute_of(DeviceAttribute::shared_bytes_on_request, machine.started_arch);
     return bytes + static_shared_bytes > most ? invalid_value : give(&machine.dynamic_shared_limit, bytes);
   };
   d.cuOccupancyMaxActiveBlocksPerMultiprocessor = [](int* blocks, auto...) { return give(blocks, 1); };
+  d.cuOccupancyMaxActiveClusters = [](int* clusters, auto...) { return give(clusters, 1); };
   d.cuLaunchKernelEx = [](const LaunchConfig* config, Handle, void**, void**) {
     return launch(config->shared_bytes);
   };
