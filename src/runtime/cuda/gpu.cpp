@@ -24,6 +24,8 @@
 namespace anymat::cuda {
 namespace {
 
+std::atomic<bool> any_started = false;
+
 class GpuMemory final : public MemorySource {
  public:
   explicit GpuMemory(const Context& context) : context_(&context) {}
@@ -166,9 +168,12 @@ Gpu& Gpu::get(int index) {
     // Whatever can be refused is settled before a context takes its time and memory.
     const Card card = query_card(index);
     gpu = new Gpu(new State(card, choose_toolchain(card), pool_limits(card.info)));
+    any_started.store(true);
   }
   return *gpu;
 }
+
+bool Gpu::has_any_started() { return any_started.load(); }
 
 const GpuInfo& Gpu::info() const { return state_->card.info; }
 
@@ -181,6 +186,8 @@ Pool& Gpu::pool() { return state_->pool; }
 Kernel Gpu::kernel(const KernelSource& source) {
   return with_room(pool(), [&] { return state_->kernels.get(source); });
 }
+
+bool Gpu::is_compiled(const KernelSource& source) { return state_->kernels.has(source); }
 
 std::int64_t Gpu::resident_blocks(Kernel kernel, const LaunchShape& shape) {
   const Context::Scope scope(state_->context);

@@ -96,6 +96,7 @@ class Gpu {
  public:
   /// Starts the GPU at first use, or throws SetupError. It is never shut down.
   static Gpu& get(int index);
+  static bool has_any_started();
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
 
@@ -108,6 +109,8 @@ class Gpu {
 
   /// Compiled for this card at first use, or taken from the disk cache.
   Kernel kernel(const KernelSource& source);
+  /// Whether kernel() would need no compiler.
+  bool is_compiled(const KernelSource& source);
   /// How many blocks of this shape the card can hold at once.
   std::int64_t resident_blocks(Kernel kernel, const LaunchShape& shape);
   /// Every kernel takes one struct, by value.

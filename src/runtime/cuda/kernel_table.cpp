@@ -33,6 +33,14 @@ Kernel KernelTable::get(const KernelSource& source) {
   return {.function = known->second, .name = std::get<0>(known->first).c_str()};
 }
 
+bool KernelTable::has(const KernelSource& source) {
+  require_working_driver();
+  const std::scoped_lock lock(mutex_);
+  const auto known = modules_.find(program_text(source));
+  return (known != modules_.end() && known->second != nullptr) ||
+         DiskCache::standard().load(toolchain_.compiler.cache_key(source, toolchain_.target)).has_value();
+}
+
 Handle KernelTable::load_module(const KernelSource& source) const {
   const auto& [compiler, target] = toolchain_;
   const DiskCache cache = DiskCache::standard();

@@ -18,6 +18,8 @@ class KernelTable {
 
   /// From memory, else from the disk cache, else from the compiler.
   Kernel get(const KernelSource& source);
+  /// Whether it is in memory or in the disk cache.
+  bool has(const KernelSource& source);
 
  private:
   Handle load_module(const KernelSource& source) const;
