@@ -9,6 +9,7 @@
 #include "anymat/features.h"
 #include "anymat/gemm.h"
 #include "anymat/ica.h"
+#include "anymat/idle_memory.h"
 #include "anymat/indexing.h"
 #include "anymat/interruptible.h"
 #include "anymat/io.h"

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "anymat/diagnosis.h"
+#include "anymat/idle_memory.h"
 #include "long_work.h"
 #include "ranks.h"
 
@@ -84,6 +85,14 @@ void bind_devices(nb::module_& module) {
         }
       },
       "Starts the work that waits to be fused, without waiting for a GPU. No result depends on it.");
+  module.def(
+      "release_idle_memory",
+      [](nb::handle name) {
+        const Device device = to_device(name);
+        guarded(device, waits_for_gpu, [&] { release_idle_memory(device); });
+      },
+      "device"_a = nb::none(), nb::sig("def release_idle_memory(device: str | None = None) -> None"),
+      "Returns the memory that is kept for later matrices to a GPU, for other libraries to use.");
   module.def("thread_count", thread_count,
              "CPU threads in use: ANYMAT_THREADS, or else the cores this process may run on.");
   module.def(

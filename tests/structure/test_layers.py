@@ -22,6 +22,7 @@ PUBLIC_HEADERS = {
     "matrix": [
         "dtype",
         "features",
+        "idle_memory",
         "indexing",
         "linalg",
         "matrix",
