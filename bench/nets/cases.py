@@ -1,5 +1,6 @@
 """The networks and batches that are timed."""
 
+import functools
 import statistics
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,6 +51,10 @@ class Batch:
     features: Ids | None
     # For each sequence, or for a CRF each token.
     labels: Ids
+
+    @functools.cached_property
+    def offsets(self) -> Ids:
+        return np.cumsum([0, *self.lengths])
 
     @staticmethod
     def draw(design: Design, lengths: Any, seed: int = 0) -> "Batch":

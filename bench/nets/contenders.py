@@ -1,9 +1,8 @@
-"""What each process of the benchmark measures. Figures are yielded as they come, the safest first."""
+"""What the benchmark's processes measure. Figures are yielded as they come, the safest first."""
 
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,11 +10,13 @@ from numpy.typing import NDArray
 
 from bench import floor, peers
 from bench.nets.cases import Batch, Case
-from bench.nets.processes import Figures, megabytes_taken
+from bench.nets.processes import Figures, empty_pools, megabytes_taken
 from bench.timing import Step, seconds_per_call
 
-BATCH_SECONDS = 0.05
+BATCH_SECONDS = 0.03
 REPEATS = 3
+# Element-wise work is compiled once it repeats.
+REHEARSALS = 3
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,14 @@ class Trial:
     case: Case
     device: str
     has_torch: bool
-    # PyTorch's first weights and their outcome, once it has left them there.
-    reference: Path
+
+    @property
+    def weighs(self) -> bool:
+        return self.has_torch or self.device == "cpu"
+
+    @property
+    def has_modules(self) -> bool:
+        return self.has_torch and not self.case.design.peepholes
 
 
 def milliseconds(step: Step, wait: Step) -> float:
@@ -37,27 +44,12 @@ def error_of(found: NDArray[Any], expected: NDArray[Any]) -> float:
     return float(np.linalg.norm(found - expected) / np.linalg.norm(expected))
 
 
-def measure_anymat(trial: Trial, per_step: bool = False) -> Iterator[Figures]:
-    import anymat as am
+def anymat_step(case: Case, device: str, per_step: bool = False) -> Step:
     from bench.nets.network import Network
 
-    case, device, small = trial.case, trial.device, trial.case.shrunk()
-    weighs = trial.has_torch or device == "cpu"
-    # What the libraries take to start is not the network's memory.
-    if weighs:
-        Network(small.design, device, per_step).learn(Batch.draw(small.design, small.lengths))
-    batch = Batch.draw(case.design, case.lengths)
-    before = megabytes_taken(device) if weighs else 0
     network = Network(case.design, device, per_step)
-    step = functools.partial(network.learn if case.trains else network.predict, batch)
-    yield {"ms": milliseconds(step, lambda: am.synchronize(device))}
-    if weighs:
-        yield {"MB": megabytes_taken(device) - before}
-    if trial.reference.exists():
-        saved, fresh = dict(np.load(trial.reference)), Network(case.design, device, per_step)
-        expected = saved.pop("outcome")
-        fresh.load_state_dict(saved)
-        yield {"error": error_of(fresh.outcome(batch, case.trains), expected)}
+    batch = Batch.draw(case.design, case.lengths)
+    return functools.partial(network.learn if case.trains else network.predict, batch)
 
 
 def torch_step(case: Case, device: str, drop_in: bool = False) -> Step:
@@ -69,21 +61,61 @@ def torch_step(case: Case, device: str, drop_in: bool = False) -> Step:
     return functools.partial(network.train if case.trains else network.predict, batch)
 
 
+def difference_from_torch(case: Case, device: str, per_step: bool) -> float:
+    from bench.nets import network, torch_network
+
+    batch = Batch.draw(case.design, case.lengths)
+    exact = torch_network.Network(case.design, device, packs=case.design.bidirectional, is_narrow=False)
+    expected = exact.outcome(torch_network.Padded.of(batch, case.design, device), case.trains)
+    ours = network.Network(case.design, device, per_step)
+    ours.load_state_dict(exact.layers.state_dict())
+    return error_of(ours.outcome(batch, case.trains), expected.cpu().numpy())
+
+
+def rehearse(trial: Trial, all_paths: bool) -> Iterator[Figures]:
+    """Checks anymat's results, and has a GPU's kernels compiled and loaded. Nothing is timed."""
+    case, device = trial.case, trial.device
+    for per_step in [False, True] if all_paths else [False]:
+        if trial.has_torch:
+            yield {"error": difference_from_torch(case, device, per_step)}
+    if device == "cpu":
+        return
+    steps = [anymat_step(case, device)] * REHEARSALS
+    steps += [torch_step(case, device)] if trial.has_torch else []
+    steps += [torch_step(case, device, drop_in=True)] * REHEARSALS if all_paths and trial.has_modules else []
+    while steps:
+        steps.pop()()
+    if trial.weighs:
+        empty_pools(device)
+
+
+def timed_and_weighed(step_for: Any, trial: Trial, wait: Step) -> tuple[Step, float, float]:
+    """The step, its milliseconds, and the megabytes that it takes with its network."""
+    # What the libraries take to start is not the network's memory.
+    if trial.device == "cpu":
+        step_for(trial.case.shrunk(), trial.device)()
+    if trial.weighs:
+        empty_pools(trial.device)
+    before = megabytes_taken(trial.device) if trial.weighs else 0
+    step = step_for(trial.case, trial.device)
+    return step, milliseconds(step, wait), megabytes_taken(trial.device) - before if trial.weighs else 0
+
+
+def measure_anymat(trial: Trial, per_step: bool = False) -> Iterator[Figures]:
+    import anymat as am
+
+    step_for = functools.partial(anymat_step, per_step=per_step)
+    _, time, memory = timed_and_weighed(step_for, trial, lambda: am.synchronize(trial.device))
+    yield {"anymat": time, "MB": memory} if trial.weighs else {"anymat": time}
+
+
 def measure_torch(trial: Trial) -> Iterator[Figures]:
     from bench import torch_steps
-    from bench.nets.torch_network import Network, Padded
 
-    case, device, wait = trial.case, trial.device, torch_steps.waiting(peers.no_wait, trial.device)
-    torch_step(case.shrunk(), device)()
-    before = megabytes_taken(device)
-    step = torch_step(case, device)
-    yield {"eager": milliseconds(step, wait), "peer MB": megabytes_taken(device) - before}
-
-    exact = Network(case.design, device, packs=case.design.bidirectional, is_narrow=False)
-    batch = Padded.of(Batch.draw(case.design, case.lengths), case.design, device)
-    arrays = {**exact.layers.state_dict(), "outcome": exact.outcome(batch, case.trains)}
-    np.savez(trial.reference, **{name: tensor.cpu().numpy() for name, tensor in arrays.items()})
-    if device == "cuda":
+    wait = torch_steps.waiting(peers.no_wait, trial.device)
+    step, time, memory = timed_and_weighed(torch_step, trial, wait)
+    yield {"eager": time, "peer MB": memory}
+    if trial.device == "cuda":
         yield {"graph": milliseconds(torch_steps.graphed(step), wait)}
 
 

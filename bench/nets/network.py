@@ -27,7 +27,7 @@ class Network(nets.Module):
         self.optimizer = nets.Adam(self.parameters(), 2e-3, weight_decay=8e-4, clip_value=25)
 
     def scores(self, batch: Batch) -> Any:
-        words = nets.Ragged(batch.words, np.cumsum([0, *batch.lengths]))
+        words = nets.Ragged(batch.words, batch.offsets)
         x = self.words(words)
         if batch.features is not None:
             x = nets.concatenate([x, self.features(batch.features)])

@@ -1,10 +1,13 @@
-"""Measures in a process of its own, so that a kernel that faults or hangs costs only its own figures."""
+"""Measures in other processes, so that a kernel that faults or hangs costs only its own figures."""
 
+import gc
 import multiprocessing
+import multiprocessing.forkserver
 import resource
 import traceback
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
 Figures = dict[str, float]
 Measure = Callable[[], Iterator[Figures]]
@@ -14,44 +17,81 @@ class StoppedError(Exception):
     pass
 
 
-def figures_of(measure: Measure, limit: float, has_torch: bool) -> Iterator[Figures]:
-    """What `measure` yields, each within `limit` seconds of the last."""
+def start_importing(modules: list[str]) -> None:
+    """Once for all workers, while this process goes on. None may start CUDA, which no fork could then use."""
+    multiprocessing.set_forkserver_preload(modules)
+    multiprocessing.forkserver.ensure_running()
+
+
+class Worker:
+    """A process that is started when it is needed, and so again after a failure."""
+
+    def __init__(self) -> None:
+        self._running: tuple[BaseProcess, Connection] | None = None
+
+    def figures_of(self, measure: Measure, limit: float) -> Iterator[Figures]:
+        """What `measure` yields, each within `limit` seconds of the last."""
+        process, pipe = self._running = self._running or _start()
+        try:
+            pipe.send(measure)
+            while pipe.poll(limit):
+                if (message := pipe.recv()) is None:
+                    return
+                if isinstance(message, str):
+                    break
+                yield message
+            else:
+                message = f"no figure within {limit:g} s"
+        except (EOFError, ConnectionError):
+            process.join()
+            message = f"its process ended with status {process.exitcode}"
+        self.stop()
+        raise StoppedError(message)
+
+    def stop(self) -> None:
+        if self._running:
+            self._running[0].kill()
+            self._running[0].join()
+        self._running = None
+
+
+def _start() -> tuple[BaseProcess, Connection]:
     context = multiprocessing.get_context("forkserver")
-    # Once for all. The import does not start CUDA, which no forked process could then use.
-    context.set_forkserver_preload(["torch"] if has_torch else [])
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_send_all, args=(measure, sender))
+    near, far = context.Pipe()
+    process = context.Process(target=_serve, args=(far,), daemon=True)
     process.start()
-    sender.close()
-    try:
-        while receiver.poll(limit):
-            if (message := receiver.recv()) is None:
-                return
-            if isinstance(message, str):
-                raise StoppedError(message)
-            yield message
-        raise StoppedError(f"no figure within {limit:g} s")
-    except EOFError:
-        process.join()
-        raise StoppedError(f"its process ended with status {process.exitcode}") from None
-    finally:
-        process.kill()
-        process.join()
+    far.close()
+    return process, near
 
 
-def _send_all(measure: Measure, sender: Connection) -> None:
+def _serve(pipe: Connection) -> None:
     try:
-        for figures in measure():
-            sender.send(figures)
+        while True:
+            for figures in pipe.recv()():
+                pipe.send(figures)
+            pipe.send(None)
     except Exception as error:
         traceback.print_exc()
-        sender.send(f"{type(error).__name__}: {error}")
-    else:
-        sender.send(None)
+        pipe.send(f"{type(error).__name__}: {error}")
+
+
+def empty_pools(device: str) -> None:
+    """A GPU needs PyTorch."""
+    gc.collect()
+    if device != "cpu":
+        import torch
+
+        import anymat as am
+
+        am.release_idle_memory(device)
+        torch.cuda.empty_cache()
 
 
 def megabytes_taken(device: str) -> float:
-    """Its rise is the peak of the work between two calls, as pools keep their blocks. A GPU needs PyTorch."""
+    """Its rise is the peak of the work since empty_pools(), as pools keep their blocks.
+
+    On the CPU the process must be new. On a GPU all others must be idle.
+    """
     if device == "cpu":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
     import torch

@@ -10,7 +10,7 @@ import time
 
 import pytest
 
-from bench.nets.processes import StoppedError, figures_of
+from bench.nets.processes import StoppedError, Worker
 
 
 def test_steps_are_timed_and_checked(tmp_path, pytestconfig):
@@ -35,12 +35,15 @@ def one_figure_then(end):
     [(functools.partial(os._exit, 3), "status 3"), (functools.partial(int, "x"), "ValueError")],
 )
 def test_a_failure_keeps_the_figures_before_it(end, message):
-    figures = figures_of(functools.partial(one_figure_then, end), 600, False)
+    worker = Worker()
+    figures = worker.figures_of(functools.partial(one_figure_then, end), 600)
     assert next(figures) == {"first": 1}
     with pytest.raises(StoppedError, match=message):
         next(figures)
+    assert list(worker.figures_of(functools.partial(one_figure_then, int), 600)) == [{"first": 1}]
+    worker.stop()
 
 
 def test_a_hang_is_stopped():
     with pytest.raises(StoppedError, match="no figure within"):
-        next(figures_of(functools.partial(time.sleep, 600), 0.1, False))
+        next(Worker().figures_of(functools.partial(time.sleep, 600), 0.1))
