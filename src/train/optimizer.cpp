@@ -55,37 +55,72 @@ void check(const Parameter& parameter, const Matrix& model, bool descends) {
   }
 }
 
-/// What brings the norm of all gradients down to `most`: 1 x 1, on their device.
-Matrix clipping_factor(std::span<const Parameter> parameters, double most) {
-  const Matrix& model = parameters.front().value;
-  const Matrix squares = Matrix::full(1, 1, 0, DType::float64, model.device());
-  for (const Parameter& parameter : parameters) {
-    if (is_omitted(parameter.gradient)) continue;
-    sum(square(parameter.gradient), Axis::all, squares, 1, 1);
-  }
-  return minimum(most / (sqrt(squares) + 1e-6), 1.0).astype(model.dtype());
+template <class T>
+bool is_aligned(const train::Slot<T>& slot) {
+  const std::array<const T*, 5> arrays{slot.value, slot.first, slot.second, slot.average, slot.gradient};
+  return slot.cols * sizeof(T) % 16 == 0 && std::ranges::all_of(arrays, [](const T* array) {
+           return reinterpret_cast<std::uintptr_t>(array) % 16 == 0;
+         });
 }
 
 template <class T>
-void step_cuda(cuda::Gpu& gpu, const train::Rule<T>& rule, std::span<const train::Slot<T>> slots) {
-  const cuda::Kernel kernel = gpu.kernel(train::step_source(dtype_of<T>));
+int rows_per_block(const train::Slot<T>& slot) {
+  return static_cast<int>(std::max<Int64>(1, 4 * train::step_threads / slot.cols));
+}
+
+/// Runs a kernel of optimizer.cu on all slots. The caller holds the device's queue.
+template <class T>
+void run_cuda(Device device, const char* entry, const train::Rule<T>& rule,
+              std::span<const train::Slot<T>> slots, double* squares = nullptr) {
+  cuda::Gpu& gpu = cuda::Gpu::get(device.index());
+  cuda::KernelSource source = train::step_source(dtype_of<T>);
+  source.entry = entry;
+  const cuda::Kernel kernel = gpu.kernel(source);
   while (!slots.empty()) {
     const std::size_t count = std::min<std::size_t>(slots.size(), train::slots_per_launch);
     train::StepArguments<T> arguments{};
     arguments.rule = rule;
+    arguments.squares = squares;
     int blocks = 0;
     for (std::size_t i = 0; i < count; ++i) {
-      arguments.slots[i] = slots[i];
-      arguments.rows_per_block[i] =
-          static_cast<int>(std::max<Int64>(1, 4 * train::step_threads / slots[i].cols));
-      blocks += static_cast<int>(divide_up(slots[i].count, arguments.rows_per_block[i]));
+      train::Slot<T>& slot = arguments.slots[i] = slots[i];
+      // Weights that are one long column go four at a time.
+      if (slot.cols == 1 && slot.count % 4 == 0 && slot.rows == nullptr && slot.marks == nullptr)
+        slot.count /= slot.cols = 4;
+      arguments.is_aligned[i] = is_aligned(slot);
+      arguments.rows_per_block[i] = rows_per_block(slot);
+      blocks += static_cast<int>(divide_up(slot.count, arguments.rows_per_block[i]));
       arguments.ends[i] = blocks;
     }
     gpu.launch(kernel,
-               {.blocks = {static_cast<unsigned>(blocks), 1, 1}, .threads = {train::step_threads, 1, 1}},
+               {.blocks = {static_cast<unsigned>(blocks), 1, 1},
+                .threads = {train::step_threads, 1, 1},
+                .starts_early = true},
                arguments);
     slots = slots.subspan(count);
+    if (squares != nullptr) squares += blocks;
   }
+}
+
+/// The sum of the squares of all gradients: 1 x 1, in float64. A GPU takes one launch for many slots.
+template <class T>
+Matrix squared_norm(std::span<const Parameter> parameters, std::span<const train::Slot<T>> slots) {
+  const Device device = parameters.front().value.device();
+  if (device.is_cpu()) {
+    Matrix total = Matrix::full(1, 1, 0, DType::float64, device);
+    for (const Parameter& parameter : parameters) {
+      if (!is_omitted(parameter.gradient)) sum(square(parameter.gradient), Axis::all, total, 1, 1);
+    }
+    return total;
+  }
+  std::int64_t blocks = 0;
+  for (const train::Slot<T>& slot : slots) blocks += divide_up(slot.count, rows_per_block(slot));
+  const Matrix of_blocks = Matrix::empty(1, blocks, DType::float64, device);
+  {
+    const auto in_order = Queue::of(device).drain();
+    run_cuda<T>(device, "squares", {}, slots, static_cast<double*>(of_blocks.address()));
+  }
+  return sum(of_blocks);
 }
 
 /// The constants of step number `step`, from 1, but for its rate and clocks.
@@ -219,9 +254,6 @@ void Optimizer::run(std::size_t first_place, std::span<const Parameter> paramete
       rule.average_weight = static_cast<T>(weight);
       rule.next_clocks[1] += time_to_lose(weight);
     }
-    if (clip_norm > 0)
-      rule.factor =
-          static_cast<const T*>(held.emplace_back(clipping_factor(parameters, clip_norm)).address());
   }
 
   std::vector<train::Slot<T>> slots;
@@ -250,13 +282,18 @@ void Optimizer::run(std::size_t first_place, std::span<const Parameter> paramete
     if (descends) written.push_back(value.buffer().get());
   }
 
+  if (descends && clip_norm > 0) {
+    const Matrix factor = minimum(clip_norm / (sqrt(squared_norm<T>(parameters, slots)) + 1e-6), 1.0);
+    rule.factor = static_cast<const T*>(held.emplace_back(factor.astype(dtype_of<T>)).address());
+  }
+
   const Device device = parameters.front().value.device();
   const auto in_order = Queue::of(device).drain();
   for (Buffer* buffer : written) buffer->note_write();
   if (device.is_cpu()) {
     cpu::dispatch([&]<cpu::Isa isa> { train::step_simd<isa, T>(rule, slots); });
   } else {
-    step_cuda<T>(cuda::Gpu::get(device.index()), rule, slots);
+    run_cuda<T>(device, "step", rule, slots);
   }
   decay_clock_ = rule.next_clocks[0];
   average_clock_ = rule.next_clocks[1];

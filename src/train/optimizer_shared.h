@@ -151,6 +151,10 @@ struct StepArguments {
   Slot<T> slots[slots_per_launch];
   /// The first thread block past each slot's, and the rows that each of its blocks takes.
   int ends[slots_per_launch], rows_per_block[slots_per_launch];
+  /// Whether a slot's rows are made of aligned pieces of 16 bytes.
+  bool is_aligned[slots_per_launch];
+  /// For each thread block, where `squares` leaves the sum of those of its gradients.
+  double* squares;
 };
 
 }  // namespace anymat::train
