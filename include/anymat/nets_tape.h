@@ -21,6 +21,8 @@ struct Gradient {
   Matrix values{};
   /// If there are any, `values` has only these rows, which rise.
   std::vector<std::int32_t> rows{};
+  /// If it is given, the same as a row beside `values`, which saves an upload.
+  Matrix rows_on_device{};
 };
 
 struct Node;

@@ -63,6 +63,10 @@ void bind_variables(nb::module_& module) {
       .def_prop_ro("shape", [](Var x) { return std::pair(x.stored().rows(), x.stored().cols()); })
       .def_prop_ro("needs_gradient", &Variable::needs_gradient)
       .def_prop_ro("is_weights", &Variable::is_weights)
+      .def("is_like",
+           [](Var a, Var b) {
+             return a.stored().dtype() == b.stored().dtype() && a.stored().device() == b.stored().device();
+           })
       .def("stored", [](Var x) { return Array{x.stored()}; })
       .def(
           "value", [](Var x) { return Array{x.value()}; }, Computes())
@@ -132,6 +136,7 @@ void bind_sequences(nb::module_& module) {
       .value("max", Pooling::max);
   nb::class_<Sequences>(module, "_Sequences")
       .def(nb::init<std::vector<std::int64_t>>())
+      .def_prop_ro("tokens", &Sequences::tokens)
       .def(
           "pool", [](Cuts cuts, Var x, Pooling pooling) { return pool({x, cuts}, pooling); }, Computes())
       .def(

@@ -91,7 +91,10 @@ Variable sum(const Variable& x, Axis axis) {
 Variable mean(const Variable& x, Axis axis) {
   const Shape shape(x);
   const std::int64_t count = (axis == Axis::cols ? 1 : shape.rows) * (axis == Axis::rows ? 1 : shape.cols);
-  return sum(x, axis) * (1 / static_cast<double>(count));
+  const double share = 1 / static_cast<double>(count);
+  return record(sum(x.value(), axis, {}, share), {x}, [=](std::size_t, const Matrix& gradient) {
+    return multiply(gradient, share, shape.empty_like(gradient));
+  });
 }
 
 Variable concatenate(const std::vector<Variable>& parts, Axis axis) {

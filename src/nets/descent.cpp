@@ -15,6 +15,11 @@ Parameter parameter_of(const Variable& weights) {
   return {.value = weights.stored(), .is_penalized = weights.node()->is_penalized};
 }
 
+void note_debts(const std::vector<Variable>& weights, const Optimizer& optimizer) {
+  if (optimizer.l1 + optimizer.l2 + optimizer.averaging == 0) return;
+  for (const Variable& own : weights) own.node()->may_be_owed = true;
+}
+
 }  // namespace
 
 Descent::Descent(std::vector<Variable> weights, const Optimizer& optimizer, bool lazy_rows)
@@ -50,9 +55,10 @@ void Descent::step(Ranks& ranks) const {
     Parameter& parameter = parameters.emplace_back(parameter_of(weights));
     const bool is_lazy = lazy_rows_ && !gradient.rows.empty();
     parameter.gradient = is_lazy ? gradient.values : weights.gradient();
-    if (is_lazy) parameter.rows = row_of(gradient.rows, parameter.value.device());
+    if (is_lazy) parameter.rows = rows_on_device(gradient);
   }
   optimizer_->step(parameters);
+  note_debts(weights_, *optimizer_);
   clear_gradients();
 }
 
@@ -90,6 +96,7 @@ void Descent::restore(const Record& record) const {
                             own.describe());
   }
   optimizer_->restore(record);
+  note_debts(weights_, *optimizer_);
   for (std::size_t place = 0; place < weights_.size(); ++place)
     weights_[place].stored().assign(value_in<Matrix>(record, key_of(place)));
 }

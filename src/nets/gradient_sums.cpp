@@ -37,7 +37,7 @@ std::map<const Node*, std::int64_t> count_uses(const Variable& loss) {
 
 /// Of the rows that the ranks have for the weights in that place.
 Gradient sum_of_rows(const std::vector<Record>& records, std::size_t place, Device device) {
-  std::vector<std::int64_t> ids;
+  std::vector<std::int32_t> ids;
   std::vector<Variable> parts;
   for (const Record& record : records) {
     if (!record.contains(rows_key(place))) continue;
@@ -99,7 +99,8 @@ void GradientSums::start(Bucket& bucket) {
   Record some_rows;
   std::vector<Variable> whole;
   for (std::size_t place = 0; place < bucket.shares.size(); ++place) {
-    const auto& [values, rows] = bucket.shares[place].own;
+    const Matrix& values = bucket.shares[place].own.values;
+    const std::vector<std::int32_t>& rows = bucket.shares[place].own.rows;
     const bool is_whole = rows.empty() && !is_omitted(values);
     bucket.is_whole.push_back(is_whole ? 1 : 0);
     if (is_whole) whole.emplace_back(values.reshape(1, values.size()));

@@ -7,23 +7,28 @@
 
 namespace anymat::nets {
 
-/// Makes each row of a result the sum of some rows of a matrix, in their order. Pooling, windows and the
-/// gradients of embeddings are all this sparse product.
-class RowSums {
- public:
-  /// The rows of one sum must rise.
-  void add(std::int64_t row) { rows_.push_back(static_cast<std::int32_t>(row)); }
-  void end_sum() { offsets_.push_back(std::ssize(rows_)); }
+/// Makes each row of a result the sum of some rows of a matrix. Embeddings, pooling, windows and their
+/// gradients are all this sparse product.
+struct SumTables {
+  /// Rows of int32 beside the matrix. Sum i has rows[starts[i]] to rows[starts[i + 1] - 1], which rise; or,
+  /// if `starts` is left out, only rows[i].
+  Matrix starts{}, rows;
+  /// The terms of the longest sum.
+  std::int64_t longest = 1;
+
+  Matrix sums_of(const Matrix& x) const;
+};
+
+/// The same on the host, with fewer than 2^31 sums and terms.
+struct RowSums {
+  std::vector<std::int32_t> starts{0}, rows{};
+
+  void add(std::int64_t row) { rows.push_back(static_cast<std::int32_t>(row)); }
+  void end_sum() { starts.push_back(static_cast<std::int32_t>(rows.size())); }
+  std::int64_t longest() const;
 
   Matrix of(const Matrix& x) const;
   Variable of(const Variable& x) const;
-
- private:
-  /// Made on the host: a GPU would take ten launches.
-  RowSums transposed(std::int64_t rows) const;
-
-  std::vector<std::int64_t> offsets_{0};
-  std::vector<std::int32_t> rows_;
 };
 
 struct IdGroups {
@@ -33,7 +38,6 @@ struct IdGroups {
   RowSums sums;
 };
 
-/// Ids and their count are below 2^31.
-IdGroups group_by_id(std::span<const std::int64_t> ids);
+IdGroups group_by_id(std::span<const std::int32_t> ids);
 
 }  // namespace anymat::nets

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <map>
-#include <numeric>
 #include <utility>
 
 #include "anymat/indexing.h"
@@ -74,7 +73,10 @@ Variable Variable::trainable(const Matrix& value, bool is_penalized) {
 bool Variable::is_weights() const { return node_ && node_->is_weights(); }
 
 const Matrix& Variable::value() const {
-  if (node_ && node_->catch_up) node_->catch_up({});
+  if (node_ && node_->may_be_owed) {
+    node_->catch_up({});
+    node_->may_be_owed = false;
+  }
   return value_;
 }
 
@@ -164,6 +166,11 @@ Variable record(Matrix result, const std::vector<Variable>& inputs,
   return Tape::add({std::move(result)}, inputs, each).front();
 }
 
+Matrix rows_on_device(const Gradient& gradient) {
+  return is_omitted(gradient.rows_on_device) ? row_of(gradient.rows, gradient.values.device())
+                                             : gradient.rows_on_device;
+}
+
 Matrix dense(const Gradient& gradient, std::int64_t rows) {
   const Matrix& values = gradient.values;
   if (gradient.rows.empty()) return values;
@@ -176,7 +183,7 @@ Gradient added(const Gradient& a, const Gradient& b, std::int64_t rows) {
   if (is_omitted(a.values)) return b;
   if (is_omitted(b.values)) return a;
   if (a.rows.empty() || b.rows.empty()) return {dense(a, rows) + dense(b, rows)};
-  std::vector<std::int64_t> ids(a.rows.begin(), a.rows.end());
+  std::vector<std::int32_t> ids = a.rows;
   ids.insert(ids.end(), b.rows.begin(), b.rows.end());
   const auto [distinct, sums] = group_by_id(ids);
   return {sums.of(concatenate({Variable(a.values), Variable(b.values)}, Axis::rows).value()), distinct};
@@ -189,19 +196,31 @@ void require_alike(std::string_view call, const Variable& a, const Variable& b) 
     fail<WrongType>("{}: {} and {} must have one type", call, a.stored().describe(), b.stored().describe());
 }
 
-void require_ids(std::string_view call, std::string_view noun, std::span<const std::int64_t> ids,
-                 std::int64_t count) {
+std::vector<std::int32_t> checked_ids(std::string_view call, std::string_view noun,
+                                      std::span<const std::int64_t> ids, std::int64_t count) {
   const auto wrong = std::ranges::find_if(ids, [&](std::int64_t id) { return id < 0 || id >= count; });
   if (wrong != ids.end()) {
     fail<OutOfRange>("{}: {} {} at position {} is not from 0 to {}", call, noun, *wrong, wrong - ids.begin(),
                      count - 1);
   }
+  return {ids.begin(), ids.end()};
 }
 
-Matrix counting(std::int64_t count, Device device) {
-  std::vector<std::int32_t> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return row_of(numbers, device);
+std::vector<Matrix> rows_of(std::initializer_list<std::span<const std::int32_t>> parts, Device device) {
+  std::int64_t end = 0;
+  for (const auto& part : parts) end += std::ssize(part);
+  const Matrix host = Matrix::empty(1, end, DType::int32);
+  auto* next = host.host_data<std::int32_t>();
+  for (const auto& part : parts) next = std::ranges::copy(part, next).out;
+  const Matrix joined = host.to(device);
+  std::vector<Matrix> rows;
+  rows.reserve(parts.size());
+  end = 0;
+  for (const auto& part : parts) {
+    rows.push_back(joined.slice_cols(end, end + std::ssize(part)));
+    end += std::ssize(part);
+  }
+  return rows;
 }
 
 }  // namespace anymat::nets

@@ -1,5 +1,5 @@
-#include "nets/layers/kernels.h"
-
+#include "nets/kernels.h"
+#include "nets/layers/crf.h"
 #include "support/kernels.h"
 
 namespace anymat::nets {
@@ -8,8 +8,10 @@ namespace {
 TEST_F(Kernels, OfTheLayersCompile) {
   for (const int arch : archs()) {
     const DType dtype = arch < 90 ? DType::float32 : DType::float64;
-    expect_compiles(layer_source("crf", "chains", dtype), arch);
-    expect_compiles(layer_source("pooling", "maxima", dtype), arch);
+    expect_compiles(chain_source(false, dtype, arch == 75 || arch == 120 ? 130 : 5), arch);
+    expect_compiles(kernel_source("layers/losses", "cross_entropy", dtype), arch);
+    expect_compiles(kernel_source("layers/pooling", "find_maxima", dtype), arch);
+    expect_compiles(kernel_source("row_sums", "sum_rows", dtype), arch);
   }
 }
 

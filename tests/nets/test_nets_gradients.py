@@ -112,13 +112,27 @@ def test_each_sequence_stands_alone(name, device, rng):
     check_gradients(lambda: compute(x), [x.values], rng)
 
 
-def test_the_gradients_of_repeated_ids_are_summed(device, rng):
-    embedding = nets.Embedding(70_000, 2, dtype=np.float64, device=device)
-    ids, gradient = rng.choice(rng.integers(70_000, size=200), 1000), rng.normal(size=(1000, 2))
-    (embedding(ids) * gradient).sum().backward()
-    expected = np.zeros((70_000, 2))
+@pytest.mark.parametrize(("width", "repeats"), [(2, 1), (130, 33), (33, 700), (3, 3000)])
+def test_the_gradients_of_repeated_ids_are_summed(width, repeats, device, rng):
+    embedding = nets.Embedding(70_000 // width, width, dtype=np.float64, device=device)
+    table = embedding.weight.numpy()
+    ids = rng.permutation([*rng.choice(rng.integers(len(table), size=200), 1000), *[0, 7] * repeats])
+    gradient, found = rng.normal(size=(len(ids), width)), embedding(ids)
+    assert_array_equal(found, table[ids])
+    (found * gradient).sum().backward()
+    expected = np.zeros_like(table)
     np.add.at(expected, ids, gradient)
-    assert_allclose(embedding.weight.grad, expected, atol=1e-12)
+    assert_allclose(embedding.weight.grad, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("classes", [1, 257, 9000])
+def test_cross_entropy_of_many_classes(classes, device, rng):
+    x, wanted = weights(rng, device, classes, 5), rng.integers(classes, size=5)
+    losses = nets.cross_entropy(x.T + 1000, wanted, "none")
+    losses.sum().backward()
+    shares = softmax(x.numpy(), 0)
+    assert_allclose(losses, -np.log(shares[wanted, range(5)]), atol=1e-11)
+    assert_allclose(x.grad, shares - (np.arange(classes)[:, None] == wanted), atol=1e-11)
 
 
 def test_dense_layers(device, rng):
@@ -250,3 +264,45 @@ def test_a_long_crf_keeps_its_digits_in_float32(device, rng):
         found.append([loss.item(), x.grad, crf.transitions.grad])
     for narrow, wide in zip(*found, strict=True):
         assert_allclose(narrow, wide, atol=1e-4 * np.abs(wide).max())
+
+
+def forward_backward(state, emissions, gold):
+    """One sequence's loss, its gradients for the emissions and the transitions, and the best path."""
+    steps, ahead, behind = state["transitions"], emissions.copy(), np.zeros_like(emissions)
+    ahead[0] += state["start_transitions"]
+    ahead[-1] += state["end_transitions"]
+    own, best = ahead.copy(), ahead.copy()
+    for t in range(1, len(own)):
+        ahead[t] += np.logaddexp.reduce(ahead[t - 1][:, None] + steps)
+        best[t] += (best[t - 1][:, None] + steps).max(0)
+        behind[-t - 1] = np.logaddexp.reduce(steps + own[-t] + behind[-t], 1)
+    total, path, pairs = np.logaddexp.reduce(ahead[-1]), [best[-1].argmax()], np.zeros_like(steps)
+    for t in reversed(range(1, len(own))):
+        path.append((best[t - 1] + steps[:, path[-1]]).argmax())
+        pairs += np.exp(ahead[t - 1][:, None] + steps + own[t] + behind[t] - total)
+        pairs[gold[t - 1], gold[t]] -= 1
+    loss = total - own[range(len(own)), gold].sum() - steps[gold[:-1], gold[1:]].sum()
+    return loss, np.exp(ahead + behind - total) - np.eye(len(steps))[gold], pairs, path[::-1]
+
+
+# A GPU keeps the transitions of few tags in registers, and the scores of short sequences in shared memory.
+@pytest.mark.parametrize(("tags", "lengths"), [(22, [9, 1, 1400]), (128, [5, 2]), (150, [1, 6])])
+def test_a_crf_of_many_tags(tags, lengths, device, rng):
+    crf, scales = nets.CRF(tags, device=device), 1 + rng.random(len(lengths))
+    crf.load_state_dict({name: rng.normal(size=x.shape) for name, x in crf.named_parameters()})
+    values = nets.Variable(rng.normal(size=(sum(lengths), tags)), True, dtype=np.float32, device=device)
+    x, gold = nets.Ragged(values, np.cumsum([0, *lengths])), [rng.integers(tags, size=n) for n in lengths]
+    found = crf(x, gold, "none")
+    (found * scales).sum().backward()
+    state = {name: array.astype(float) for name, array in crf.state_dict().items()}
+    results = [
+        forward_backward(state, one.astype(float), own) for one, own in zip(x.to_list(), gold, strict=True)
+    ]
+    losses, slopes, pairs, paths = zip(*results, strict=True)
+    slopes = [scale * one for scale, one in zip(scales, slopes, strict=True)]
+    assert_allclose(found, losses, rtol=1e-5)
+    assert_allclose(values.grad, np.vstack(slopes), atol=1e-4)
+    assert_allclose(crf.transitions.grad, np.tensordot(scales, pairs, 1), atol=2e-3)
+    assert_allclose(crf.start_transitions.grad, sum(one[0] for one in slopes), atol=1e-4)
+    assert_allclose(crf.end_transitions.grad, sum(one[-1] for one in slopes), atol=1e-4)
+    assert_array_equal(crf.decode(x).values, np.concatenate(paths))

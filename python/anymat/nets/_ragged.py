@@ -11,6 +11,10 @@ from anymat._core import InvalidArgument, WrongType, _Pooling, _Sequences
 from anymat.nets._variable import Variable, joined, to_ids
 
 
+def id_array(values: Any) -> NDArray[Any]:
+    return values if type(values) is np.ndarray and values.dtype == np.int64 else np.asarray(to_ids(values))
+
+
 class Ragged:
     """A row of `values` for each token. Sequence i has rows offsets[i] to offsets[i + 1] - 1.
 
@@ -24,7 +28,7 @@ class Ragged:
     def __init__(
         self, values: Any, offsets: ArrayLike, *, dtype: DTypeLike | None = None, device: str | None = None
     ) -> None:
-        self.offsets: NDArray[np.int64] = np.array(to_ids(offsets), np.int64).ravel()
+        self.offsets: NDArray[np.int64] = np.array(id_array(offsets), np.int64).ravel()
         self.offsets.flags.writeable = False
         self._sequences = _Sequences(self.offsets.tolist())
         self._fill(values, dtype, device)
@@ -32,13 +36,15 @@ class Ragged:
     def _fill(self, values: Any, dtype: DTypeLike | None = None, device: str | None = None) -> None:
         if not isinstance(values, Variable):
             values = values if hasattr(values, "shape") else np.asarray(values)
-            if "int" in str(values.dtype if dtype is None else np.dtype(dtype)):
-                values = np.asarray(to_ids(values))
+            kind = values.dtype if dtype is None else np.dtype(dtype)
+            # Another library's type is known by its name, which NumPy is slow to give.
+            if kind.kind in "iu" if isinstance(kind, np.dtype) else "int" in str(kind):
+                values = id_array(values)
             else:
                 values = values.reshape((len(values), 1)) if len(values.shape) == 1 else values
                 values = Variable(values, dtype=dtype, device=device)
         dimensions = (2,) if isinstance(values, Variable) else (1, 2)
-        if len(values.shape) not in dimensions or len(values) != self.offsets[-1]:
+        if len(values.shape) not in dimensions or values.shape[0] != self._sequences.tokens:
             raise InvalidArgument(f"{self.offsets[-1]} tokens need a row each, not shape {values.shape}")
         self.values = values
 

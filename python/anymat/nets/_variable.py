@@ -70,9 +70,7 @@ class Variable:
 
     def _suited(self, other: Any) -> "Variable":
         """`other` as a variable. A constant is given this one's type and device."""
-        if isinstance(other, Variable) and (
-            other.requires_grad or (other.dtype, other.device) == (self.dtype, self.device)
-        ):
+        if isinstance(other, Variable) and (other._inner.is_like(self._inner) or other.requires_grad):
             return other
         return Variable(other, dtype=self.dtype, device=self.device)
 

@@ -11,6 +11,10 @@ Ragged context_window(const Ragged& x, std::int64_t size, std::int64_t before) {
         "context_window: a window cannot have {} tokens and start {} before; the limit is {}", size, before,
         most);
   }
+  if (x.sequences().tokens() * size >= (std::int64_t{1} << 31)) {
+    fail<InvalidArgument>("context_window: {} windows of {} tokens are too many; use a smaller batch",
+                          x.sequences().tokens(), size);
+  }
   const auto& offsets = x.sequences().offsets();
   RowSums neighbours;
   for (std::int64_t i = 0; i < x.sequences().size(); ++i) {

@@ -1,4 +1,3 @@
-#include "anymat/indexing.h"
 #include "anymat/nets_layers.h"
 #include "anymat/ops.h"
 #include "nets/row_sums.h"
@@ -19,17 +18,19 @@ Variable Embedding::operator()(std::span<const std::int64_t> ids, std::int64_t i
   const std::int64_t count = std::ssize(ids), width = table.cols();
   if (ids_per_token < 1 || count % ids_per_token != 0 || count >= (std::int64_t{1} << 31))
     fail<InvalidArgument>("embedding: {} ids do not make tokens of {} each", count, ids_per_token);
-  require_ids("embedding", "id", ids, table.rows());
+  const std::vector<std::int32_t> rows = checked_ids("embedding", "id", ids, table.rows());
 
-  const bool may_owe_decay = at(0).is_weights() && at(0).node()->catch_up;
-  IdGroups groups = may_owe_decay || is_recorded({at(0)}) ? group_by_id(ids) : IdGroups();
-  if (may_owe_decay) at(0).node()->catch_up(row_of(groups.distinct, table.device()));
-  const Matrix found = take_or_nan(table, row_of(std::vector(ids.begin(), ids.end()), table.device()),
-                                   Axis::rows, Matrix::empty(count, width, table.dtype(), table.device()));
-  const auto backward =
-      [=, groups = std::move(groups)](std::span<const Matrix> gradients) -> std::vector<Gradient> {
+  const bool may_be_owed = at(0).is_weights() && at(0).node()->may_be_owed;
+  const IdGroups groups = may_be_owed || is_recorded({at(0)}) ? group_by_id(rows) : IdGroups();
+  const std::vector<Matrix> tables =
+      rows_of({rows, groups.distinct, groups.sums.starts, groups.sums.rows}, table.device());
+  if (may_be_owed) at(0).node()->catch_up(tables[1]);
+  const Matrix found = SumTables{.rows = tables[0]}.sums_of(table);
+  const auto backward = [=, distinct = groups.distinct, longest = groups.sums.longest()](
+                            std::span<const Matrix> given) -> std::vector<Gradient> {
     if (count == 0) return {Gradient()};
-    return {{groups.sums.of(gradients[0].reshape(count, width)), groups.distinct}};
+    return {{SumTables{tables[2], tables[3], longest}.sums_of(given[0].reshape(count, width)), distinct,
+             tables[1]}};
   };
   return record(std::vector{found.reshape(count / ids_per_token, ids_per_token * width)}, {at(0)}, backward)
       .front();

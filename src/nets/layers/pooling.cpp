@@ -1,10 +1,8 @@
 #include <algorithm>
 
-#include "anymat/indexing.h"
 #include "anymat/nets_ragged.h"
 #include "anymat/ops.h"
-#include "matrix/queue.h"
-#include "nets/layers/kernels.h"
+#include "nets/kernels.h"
 #include "nets/layers/pooling_shared.h"
 #include "nets/row_sums.h"
 #include "nets/tape.h"
@@ -17,12 +15,11 @@ namespace {
 
 /// Each token's copy of the row of its sequence.
 Matrix spread(const Matrix& rows, const Sequences& sequences) {
-  std::vector<std::int64_t> owners(sequences.tokens());
+  std::vector<std::int32_t> owners(sequences.tokens());
   const auto& offsets = sequences.offsets();
   for (std::int64_t i = 0; i < sequences.size(); ++i)
     std::fill(owners.begin() + offsets[i], owners.begin() + offsets[i + 1], i);
-  return take_or_nan(rows, row_of(owners, rows.device()), Axis::rows,
-                     Matrix::empty(sequences.tokens(), rows.cols(), rows.dtype(), rows.device()));
+  return SumTables{.rows = row_of(owners, rows.device())}.sums_of(rows);
 }
 
 RowSums sums_for(const Sequences& sequences, Pooling pooling) {
@@ -58,35 +55,47 @@ void find_maxima_of(const MaximaArguments<T>& arguments, std::int64_t sequence) 
 }
 
 template <class T>
-void find_maxima(const Matrix& x, const Sequences& sequences, const Matrix& maxima, const Matrix& rows) {
-  const Matrix offsets = sequences.offsets_on(x.device());
-  const MaximaArguments<T> arguments{
-      static_cast<const T*>(x.address()), static_cast<const Int64*>(offsets.address()),
-      static_cast<T*>(maxima.address()), static_cast<int*>(rows.address()), x.cols()};
-  const auto in_order = Queue::of(x.device()).drain();
-  if (x.device().is_cpu()) {
-    return cpu::parallel_for(
-        sequences.size(), [&](std::int64_t i) { find_maxima_of(arguments, i); }, 1 + x.size() / 32768);
-  }
-  cuda::Gpu& gpu = cuda::Gpu::get(x.device().index());
-  const auto across = static_cast<unsigned>(std::min<std::int64_t>(divide_up(x.cols(), 64), 1024));
-  gpu.launch(gpu.kernel(layer_source("pooling", "maxima", x.dtype())),
-             {.blocks = {static_cast<unsigned>(sequences.size()), across, 1}, .threads = {64, 1, 1}},
-             arguments);
+void spread_maxima_of(const MaximaArguments<T>& arguments, std::int64_t sequence) {
+  const std::int64_t cols = arguments.cols, begin = arguments.offsets[sequence],
+                     end = arguments.offsets[sequence + 1];
+  if (begin == end) return;
+  std::fill(arguments.values + begin * cols, arguments.values + end * cols, T(0));
+  for (std::int64_t col = 0, at = sequence * cols; col < cols; ++col, ++at)
+    arguments.values[arguments.rows[at] * cols + col] = arguments.maxima[at];
+}
+
+/// Finds the maxima and their rows; or backwards, makes the values 0 but for those.
+void run_maxima(bool is_backward, const Matrix& values, const Sequences& sequences, const Matrix& maxima,
+                const Matrix& rows) {
+  if (maxima.size() == 0) return;
+  const Device device = values.device();
+  const Matrix offsets = sequences.offsets_on(device);
+  with_element(values.dtype(), [&]<class T>(T) {
+    const MaximaArguments<T> arguments{elements_of<T>(values), elements_of<Int64>(offsets),
+                                       elements_of<T>(maxima), elements_of<int>(rows), values.cols()};
+    if (device.is_cpu()) {
+      const auto run = is_backward ? spread_maxima_of<T> : find_maxima_of<T>;
+      const auto in_order = Queue::of(device).drain();
+      return cpu::parallel_for(
+          sequences.size(), [&](std::int64_t i) { run(arguments, i); }, 1 + values.size() / 32768);
+    }
+    const auto across = static_cast<unsigned>(std::min<std::int64_t>(divide_up(values.cols(), 64), 1024));
+    launch(device,
+           kernel_source("layers/pooling", is_backward ? "spread_maxima" : "find_maxima", values.dtype()),
+           {.blocks = {static_cast<unsigned>(sequences.size()), across, 1}, .threads = {64, 1, 1}},
+           arguments);
+  });
 }
 
 Variable pool_maxima(const Ragged& x) {
-  const Matrix& given = x.values().value();
-  const Matrix values = given.is_contiguous() ? given : given.copy();
+  const Matrix values = contiguous(x.values().value());
   const Matrix maxima = Matrix::empty(x.sequences().size(), values.cols(), values.dtype(), values.device());
   const Matrix rows = Matrix::empty(maxima.rows(), maxima.cols(), DType::int32, values.device());
-  if (maxima.size() > 0)
-    (values.dtype() == DType::float32 ? find_maxima<float> : find_maxima<double>)(values, x.sequences(),
-                                                                                  maxima, rows);
+  run_maxima(false, values, x.sequences(), maxima, rows);
   return record(maxima, {x.values()}, [rows, sequences = x.sequences()](std::size_t, const Matrix& gradient) {
-    const Matrix all = spread(gradient, sequences);
-    return where(equal(spread(rows, sequences), counting(sequences.tokens(), rows.device()).t()), all, 0,
-                 all);
+    Matrix all = Matrix::empty(sequences.tokens(), rows.cols(), gradient.dtype(), gradient.device());
+    run_maxima(true, all, sequences, contiguous(gradient), rows);
+    return all;
   });
 }
 

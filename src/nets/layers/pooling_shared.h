@@ -8,7 +8,7 @@ namespace anymat::nets {
 template <class T>
 struct MaximaArguments {
   /// All contiguous.
-  const T* values;
+  T* values;
   const Int64* offsets;
   T* maxima;
   int* rows;
