@@ -4,6 +4,20 @@
 
 // The models, with scikit-learn's names; results lack its final _. Each one's fields() explain its options.
 
+/// Each model that can be made by name: as `anymat fit` calls it, its class, and what it is for.
+#define ANYMAT_LEARNERS(ROW)                                                                  \
+  ROW("kmeans", KMeans, "Clusters, by k-means")                                               \
+  ROW("minibatch-kmeans", MiniBatchKMeans, "Clusters from minibatches: rougher, and quicker") \
+  ROW("logistic", LogisticRegression, "A classifier with probabilities")                      \
+  ROW("linear", LinearRegression, "Least squares")                                            \
+  ROW("svm", LinearSVC, "A linear support vector classifier")                                 \
+  ROW("nmf", NMF, "Non-negative factors")                                                     \
+  ROW("minibatch-nmf", MiniBatchNMF, "Non-negative factors from minibatches")                 \
+  ROW("lda", LatentDirichletAllocation, "Topics in word counts")                              \
+  ROW("svd", TruncatedSVD, "The leading singular vectors")                                    \
+  ROW("pca", PCA, "Principal components")                                                     \
+  ROW("als", ALS, "Recommendations from ratings or implicit feedback")
+
 /// Declares what Learner asks of a model.
 #define ANYMAT_LEARNER(Class)                                                          \
  public:                                                                               \
@@ -13,6 +27,7 @@
   std::vector<Field> model_fields() override;                                          \
   train::Needs needs(const io::Schema& data, bool partial) const override;             \
   std::unique_ptr<train::Training> training(train::Loop& loop, bool partial) override; \
+  void check_shapes(bool continues) const override;                                    \
   Predictor predictor(Output output, const train::Batches& data) const override;       \
   Metrics measure(train::Batches& data) const override
 
@@ -46,6 +61,7 @@ class ANYMAT_API MiniBatchKMeans : public KMeans {
   std::string_view kind() const override { return "MiniBatchKMeans"; }
 
  protected:
+  double usual_passes() const override { return 10; }
   std::vector<Field> model_fields() override;
   train::Needs needs(const io::Schema& data, bool partial) const override;
   std::unique_ptr<train::Training> training(train::Loop& loop, bool partial) override;
@@ -172,6 +188,7 @@ class ANYMAT_API TruncatedSVD : public Learner {
 
   virtual bool centres() const { return false; }
   ANYMAT_LEARNER(TruncatedSVD);
+  double usual_passes() const override { return 10; }
 };
 
 class ANYMAT_API PCA : public TruncatedSVD {

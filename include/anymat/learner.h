@@ -105,11 +105,20 @@ class ANYMAT_API Learner : public Model {
   virtual std::vector<Field> model_fields() = 0;
   virtual train::Needs needs(const io::Schema& data, bool partial) const = 0;
   virtual std::unique_ptr<train::Training> training(train::Loop& loop, bool partial) = 0;
+  /// A user may edit results and options, and the primitives trust their shapes: so this throws unless they
+  /// fit the model's features and classes and, where training `continues`, its options.
+  virtual void check_shapes(bool continues) const = 0;
   /// For batches like those of `data`. Empty if the model has no such output.
   virtual Predictor predictor(Output output, const train::Batches& data) const = 0;
   virtual Metrics measure(train::Batches& data) const = 0;
   /// Throws unless the fitted model can take such data.
   virtual void check_width(const io::Source& data) const;
+  /// About how often a fit goes over the data, for the choice of a device.
+  virtual double usual_passes() const { return 40; }
+
+  /// For check_shapes(). A table has a column for each feature and, unless `rows` is given, any rows.
+  void check_shape(std::string_view name, const Matrix& result, std::int64_t rows, std::int64_t cols) const;
+  void check_table(std::string_view name, const Matrix& table, std::optional<std::int64_t> rows = {}) const;
 
  private:
   FitReport run(io::Source& data, Progress& progress, const Settings& settings, bool partial);

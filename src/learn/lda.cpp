@@ -199,6 +199,10 @@ std::vector<Field> Lda::model_fields() {
           {"components_", &components}};
 }
 
+void Lda::check_shapes(bool continues) const {
+  check_table("components_", components, continues ? std::optional(n_components) : std::nullopt);
+}
+
 train::Needs Lda::needs(const io::Schema& /*data*/, bool partial) const {
   return {.width = 3 * n_components,
           .sparse = true,

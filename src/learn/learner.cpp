@@ -7,7 +7,7 @@
 #include "anymat/memory_source.h"
 #include "anymat/ops.h"
 #include "anymat/reductions.h"
-#include "learn/fitted.h"
+#include "learn/als/ratings.h"
 #include "runtime/fail.h"
 #include "train/agreement.h"
 #include "train/holdout.h"
@@ -41,6 +41,19 @@ void check_results(Learner& model) {
       fail<BadData>("{}: the fit overflowed in {}; scale the data down, or use float64", model.kind(),
                     field.name);
   }
+}
+
+/// Throws unless the model knows every class, user and item, which takes a pass if the data has any.
+void check_codes(const Learner& model, train::Batches& data) {
+  const bool has_pairs = holds_pairs(data.layout().x);
+  if (!has_pairs && (model.target() != io::Target::classes || model.schema.many_labels)) return;
+  data.for_each([&](const train::Batch& batch) {
+    const Matrix& codes = has_pairs ? batch.x.values() : batch.y.values();
+    if (min(codes).item() >= 0 && (has_pairs || max(codes).item() < std::ssize(model.schema.classes))) return;
+    fail<BadData>(
+        "{}: the data has {} that the model lacks, and partial_fit adds none; call fit on all the data",
+        model.kind(), has_pairs ? "a user or an item" : "a class");
+  });
 }
 
 }  // namespace
@@ -108,12 +121,16 @@ FitReport Learner::run(io::Source& data, Progress& progress, const Settings& set
   io::Source& source = split.training ? *split.training : data;
   io::Source* const other = settings.validation != nullptr ? settings.validation : split.held_out.get();
 
-  const double passes = partial ? 2 : 2 * std::min<double>(max_iter.value_or(20), 20);
+  const double passes =
+      partial ? 2 : std::min(2 * static_cast<double>(max_iter.value_or(1000)), usual_passes());
   FitReport report{choose(source, passes, progress, settings)};
   const Interruptible interruptible(progress);
   const train::Needs wanted = needs(source.schema(), partial);
   train::Batches batches(source, report.device, wanted, *settings.ranks, progress);
-  if (continues) check_can_continue(*this, batches);
+  if (continues) {
+    check_shapes(true);
+    check_codes(*this, batches);
+  }
   std::optional<train::Batches> held_out;
   train::Checkpoints checkpoints(
       partial ? Checkpointing() : settings.checkpoint, *this, [&] { return source.identity(); },
@@ -180,7 +197,20 @@ void Learner::check_fitted(const io::Source& data) const {
   check_options();
   check_size(kind(), data);
   check_width(data);
-  check_shapes(*this);
+  check_shapes(false);
+}
+
+void Learner::check_shape(std::string_view name, const Matrix& result, std::int64_t rows,
+                          std::int64_t cols) const {
+  if (result.rows() == rows && result.cols() == cols) return;
+  fail<InvalidArgument>(
+      "{}: {} is {} x {}, but the rest of the model needs {} x {}; undo the change, or call fit", kind(),
+      name, result.rows(), result.cols(), rows, cols);
+}
+
+void Learner::check_table(std::string_view name, const Matrix& table,
+                          std::optional<std::int64_t> rows) const {
+  check_shape(name, table, rows.value_or(std::max<std::int64_t>(table.rows(), 1)), n_features_in);
 }
 
 Device Learner::apply(Output output, io::Source& data, const std::function<void(const Matrix&)>& use,

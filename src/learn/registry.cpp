@@ -13,20 +13,8 @@ std::unique_ptr<Learner> make() {
 }  // namespace
 
 const std::vector<LearnerKind>& learner_kinds() {
-#define ANYMAT_ROW(command, Class, description) {command, #Class, description, make<Class>}
-  static const std::vector<LearnerKind> kinds = {
-      ANYMAT_ROW("kmeans", KMeans, "Clusters, by k-means"),
-      ANYMAT_ROW("minibatch-kmeans", MiniBatchKMeans, "Clusters from minibatches: rougher, and quicker"),
-      ANYMAT_ROW("logistic", LogisticRegression, "A classifier with probabilities"),
-      ANYMAT_ROW("linear", LinearRegression, "Least squares"),
-      ANYMAT_ROW("svm", LinearSVC, "A linear support vector classifier"),
-      ANYMAT_ROW("nmf", NMF, "Non-negative factors"),
-      ANYMAT_ROW("minibatch-nmf", MiniBatchNMF, "Non-negative factors from minibatches"),
-      ANYMAT_ROW("lda", LatentDirichletAllocation, "Topics in word counts"),
-      ANYMAT_ROW("svd", TruncatedSVD, "The leading singular vectors"),
-      ANYMAT_ROW("pca", PCA, "Principal components"),
-      ANYMAT_ROW("als", ALS, "Recommendations from ratings or implicit feedback"),
-  };
+#define ANYMAT_ROW(command, Class, description) {command, #Class, description, make<Class>},
+  static const std::vector<LearnerKind> kinds = {ANYMAT_LEARNERS(ANYMAT_ROW)};
 #undef ANYMAT_ROW
   return kinds;
 }

@@ -9,7 +9,6 @@
 #include "anymat/ops.h"
 #include "anymat/random.h"
 #include "learn/als/ratings.h"
-#include "learn/fitted.h"
 #include "learn/rows/rows.h"
 #include "learn/statistics.h"
 #include "matrix/checks.h"
@@ -241,6 +240,13 @@ Record ALS::to_record() const {
   return record;
 }
 
+void ALS::check_shapes(bool /*continues*/) const {
+  check_shape("user_factors_", user_factors, user_factors.rows(), n_components);
+  check_shape("item_factors_", item_factors, n_features_in, n_components);
+  check_shape("user_biases_", user_biases, user_factors.rows(), 1);
+  check_shape("item_biases_", item_biases, n_features_in, 1);
+}
+
 train::Needs ALS::needs(const io::Schema& /*data*/, bool /*partial*/) const {
   return {.width = 4 * n_components, .sparse = true, .non_negative = implicit};
 }
@@ -292,7 +298,7 @@ Metrics ALS::measure(train::Batches& data) const { return quality_of(*this, data
 
 Matrix ALS::predict(const Matrix& users, const Matrix& items) const {
   if (is_omitted(user_factors)) fail<InvalidArgument>("this ALS is not fitted yet; call fit first");
-  check_shapes(*this);
+  check_shapes(false);
   return RatingPredictor(*this, users.device())(
       sparse::as_index_row("predict", "users", users).t(),
       sparse::as_index_row("predict", "items", items, users.size()).t());

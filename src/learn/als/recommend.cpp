@@ -9,7 +9,6 @@
 #include "anymat/learn.h"
 #include "anymat/linalg.h"
 #include "anymat/ops.h"
-#include "learn/fitted.h"
 #include "matrix/checks.h"
 #include "matrix/sparse/host_rows.h"
 #include "matrix/sparse/structure.h"
@@ -67,7 +66,7 @@ void choose_best(const Matrix& scores, std::int64_t group, const ALS::Recommenda
 ALS::Recommendations ALS::recommend(const Matrix& users, std::int64_t count, bool repeats, Progress& progress,
                                     const Settings& settings) const {
   if (is_omitted(user_factors)) fail<InvalidArgument>("this ALS is not fitted yet; call fit first");
-  check_shapes(*this);
+  check_shapes(false);
   const std::int64_t known = user_factors.rows(), items = item_factors.rows();
   if (const std::int64_t most = std::max<std::int64_t>(items, 1000); count < 1 || count > most)
     fail<InvalidArgument>("recommend: the count must be from 1 to {}, not {}", most, count);

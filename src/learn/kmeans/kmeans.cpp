@@ -73,6 +73,10 @@ Record KMeans::to_record() const {
   return record;
 }
 
+void KMeans::check_shapes(bool continues) const {
+  check_table("cluster_centers_", cluster_centers, continues ? std::optional(n_clusters) : std::nullopt);
+}
+
 train::Needs KMeans::needs(const io::Schema& /*data*/, bool partial) const {
   return {.width = n_clusters, .takes_weights = true, .mixed = partial};
 }

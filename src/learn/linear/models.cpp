@@ -59,6 +59,12 @@ std::vector<Field> LinearRegression::model_fields() {
   return all;
 }
 
+void LinearModel::check_shapes(bool /*continues*/) const {
+  check_table("coef_", coef);
+  if (const std::int64_t classes = std::ssize(schema.classes); classes > 0)
+    check_table("coef_", coef, classes == 2 && !schema.many_labels ? 1 : classes);
+}
+
 train::Needs LinearModel::needs(const io::Schema& data, bool partial) const {
   return {.width = 4 * std::max<std::int64_t>(std::ssize(data.classes), 1),
           .rereads = true,

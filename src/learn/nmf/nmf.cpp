@@ -251,6 +251,10 @@ std::vector<Field> NMF::model_fields() {
           {"reconstruction_err_", &reconstruction_err}};
 }
 
+void NMF::check_shapes(bool continues) const {
+  check_table("components_", components, continues ? n_components : std::nullopt);
+}
+
 train::Needs NMF::needs(const io::Schema& data, bool partial) const {
   return {.width = 2 * n_components.value_or(std::clamp<std::int64_t>(data.features, 1, 256)),
           .rereads = true,

@@ -202,6 +202,8 @@ std::vector<Field> PCA::model_fields() {
   return all;
 }
 
+void TruncatedSVD::check_shapes(bool /*continues*/) const { check_table("components_", components); }
+
 train::Needs TruncatedSVD::needs(const io::Schema& data, bool /*partial*/) const {
   return {.width = n_components.value_or(centres() ? std::min(data.features, largest_side) : 2) +
                    n_oversamples + 1,
