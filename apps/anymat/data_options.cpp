@@ -1,5 +1,7 @@
 #include "data_options.h"
 
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <nlohmann/json.hpp>
 
@@ -14,7 +16,7 @@ void DataOptions::add_data_to(CLI::App& parser) {
 }
 
 void DataOptions::add_options_to(CLI::App& parser) {
-  const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
+  const auto add = [&](const char* name, auto& value, const char* type, const std::string& help) {
     return parser.add_option(name, value, help)->type_name(type)->group("Reading");
   };
   add("--label", reading.label, "COLUMN",
@@ -25,7 +27,7 @@ void DataOptions::add_options_to(CLI::App& parser) {
       ->delimiter(',')
       ->allow_extra_args(false);
   add("--format", reading.format, "NAME",
-      "libsvm, csv, tsv, ratings, mtx, npy, idx, bidmat (default: by the content)");
+      fmt::format("{} (default: by the content)", fmt::join(io::format_names(), ", ")));
   add_number(parser, "--first-index", reading.first_index,
              "Of libsvm features (default: 0 if any file has that index)")
       ->type_name("0|1")

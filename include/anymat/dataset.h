@@ -15,8 +15,7 @@
 namespace anymat::io {
 
 /// Messages name these options as the command does: --label, --weight, --labels, --format, --ignore,
-/// --header,
-/// --no-header and --first-index.
+/// --header, --no-header and --first-index.
 struct ReadOptions {
   /// With none, labels that the format marks, or that `label` names, are passed over.
   Target target = Target::none;
@@ -27,8 +26,7 @@ struct ReadOptions {
   std::string weight{};
   /// Files that hold the labels alone, a row for each sample, named as the data is.
   std::string labels{};
-  /// libsvm, libsvm-weighted, table, csv, tsv, ratings, mtx, npy, idx or bidmat. Default: told by the
-  /// content.
+  /// One of format_names(). Default: told by the content.
   std::string format{};
   /// A fitted model's: its width, columns and codes are used.
   std::optional<Schema> schema{};
@@ -52,6 +50,8 @@ struct Dataset {
   Samples samples;
   Schema schema;
 };
+
+ANYMAT_API Names format_names();
 
 /// The files that `data` names: one file, a folder, a glob, or numbered shards such as "part%02d.svm".
 ANYMAT_API std::vector<std::filesystem::path> find_files(const std::string& data);

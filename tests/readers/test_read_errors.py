@@ -98,7 +98,7 @@ def test_float32_does_not_lose_large_numbers_silently(write):
     [
         ({"label": "c"}, r"no column 'c' for label=; give one of 'a', 'b', or its position, from 0 to 1"),
         ({"label": 2}, r"no column 2 "),
-        ({"format": "xml"}, r"no format 'xml'; choose from libsvm"),
+        ({"format": "xml"}, r"no format 'xml'; choose from bidmat, csv, idx, libsvm"),
         ({"dtype": int}, r"float32 or float64"),
         ({"n_features": 0}, r"from 1 to"),
     ],

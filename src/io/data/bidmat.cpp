@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "io/data/matrix_file.h"
+#include "io/data/known_formats.h"
 #include "runtime/fail.h"
 
 namespace anymat::io {

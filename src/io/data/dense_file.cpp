@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "io/data/matrix_file.h"
+#include "io/data/known_formats.h"
 #include "io/npy.h"
 #include "runtime/fail.h"
 

@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <cfloat>
 
-#include "io/data/matrix_file.h"
-#include "io/data/text_file.h"
-#include "io/formats.h"
+#include "io/data/known_formats.h"
 #include "io/text.h"
 #include "runtime/fail.h"
 
@@ -15,9 +13,6 @@ namespace anymat::io {
 namespace {
 
 using namespace std::string_view_literals;
-
-constexpr std::string_view format_names[] = {
-    "libsvm", "libsvm-weighted", "table", "csv", "tsv", "ratings", "mtx", "npy", "idx", "bidmat"};
 
 struct Foreign {
   std::string_view signature, what, cure;
@@ -46,12 +41,20 @@ void refuse_foreign(std::string_view start, const std::string& name) {
   if (start.find("ustar"sv) == 257 && start[256] == 0)
     fail<BadData>("{} is a tar archive; unpack it, and name the files or their folder", name);
   if (start.substr(0, 16).find('\0') != std::string_view::npos) {
-    fail<BadData>("{} is neither text nor .npy, IDX or BIDMat data; save it in one of the formats {}", name,
-                  fmt::join(format_names, ", "));
+    fail<BadData>("{} is neither text nor binary data of a known kind; save it in one of the formats {}",
+                  name, fmt::join(format_names(), ", "));
   }
 }
 
 }  // namespace
+
+Names format_names() {
+  Names names;
+  for (const TextFormat& format : text_formats) names.emplace_back(format.name);
+  for (const BinaryFormat& format : binary_formats) names.emplace_back(format.name);
+  std::ranges::sort(names);
+  return names;
+}
 
 double Reading::safe_size() const { return options.dtype == DType::float32 ? 0x1p24 : DBL_MAX; }
 
@@ -77,31 +80,29 @@ std::string Reading::fault_of_weight(double value, std::int64_t at, Piece& piece
 
 std::unique_ptr<Format> Format::of(Content content, Reading& reading) {
   const std::string& asked = reading.options.format;
-  if (!asked.empty() && std::ranges::count(format_names, asked) == 0)
+  if (!asked.empty() && std::ranges::count(format_names(), asked) == 0)
     fail<InvalidArgument>("there is no format {}; choose from {}", shown(asked),
-                          fmt::join(format_names, ", "));
+                          fmt::join(format_names(), ", "));
   const std::string name = content.name(), first_bytes = content.read_some(0, 512);
-  const auto is = [&](std::string_view format, bool looks_so) {
-    return asked.empty() || asked == "ratings" ? looks_so : asked.starts_with(format);
-  };
   if (asked == "ratings" && reading.options.target != Target::ratings) {
     if (!reading.takes_any_labels())
       fail<InvalidArgument>(
           "only 'als' learns from ratings, and it needs no file of labels; leave out --format");
     reading.options.target = Target::ratings;
   }
-  if (is("npy", first_bytes.starts_with(npy_signature)))
-    return matrix_format(open_npy_rows, std::move(content), reading);
-  if (is("idx", looks_like_idx(first_bytes))) return matrix_format(open_idx, std::move(content), reading);
-  if (is("bidmat", looks_like_bidmat(first_bytes)))
-    return matrix_format(open_bidmat, std::move(content), reading);
+  // Ratings may be in any format.
+  const bool by_content = asked.empty() || asked == "ratings";
+  for (const auto& [format, looks_so, open] : binary_formats) {
+    if (by_content ? looks_so(first_bytes) : asked == format)
+      return matrix_format(open, std::move(content), reading);
+  }
   refuse_foreign(first_bytes, name);
   const TextStart start(content);
-  if (is("mtx", looks_like_matrix_market(start.text())))
-    return matrix_format(open_matrix_market, std::move(content), reading);
-  if (is("libsvm", !reading.is_of_labels && looks_like_libsvm(start, content.path())))
-    return libsvm_format(start, name, reading);
-  return table_format(start, name, reading);
+  for (const auto& [format, looks_so, open] : text_formats) {
+    if (by_content ? looks_so != nullptr && looks_so(start, content, reading) : asked == format)
+      return open(start, content, reading);
+  }
+  return table_format(start, content, reading);
 }
 
 void refuse_column_options(const Reading& reading, const std::string& name) {

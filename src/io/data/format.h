@@ -103,12 +103,4 @@ class Format {
 void refuse_column_options(const Reading& reading, const std::string& name);
 [[noreturn]] void refuse_for_lack_of_labels(const std::string& name, std::string_view other_cure = {});
 
-// Each is defined in the file of its name.
-
-struct TextStart;
-bool looks_like_libsvm(const TextStart& start, const std::filesystem::path& path);
-std::unique_ptr<Format> libsvm_format(const TextStart& start, const std::string& name,
-                                      const Reading& reading);
-std::unique_ptr<Format> table_format(const TextStart& start, const std::string& name, Reading& reading);
-
 }  // namespace anymat::io

@@ -1,7 +1,7 @@
 // MNIST's format: two zero bytes, the type, the number of dimensions, their lengths and the elements, all
 // big-endian.
 
-#include "io/data/matrix_file.h"
+#include "io/data/known_formats.h"
 #include "runtime/fail.h"
 
 namespace anymat::io {

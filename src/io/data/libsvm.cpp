@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "anymat/terminal.h"
+#include "io/data/known_formats.h"
 #include "io/data/numbers.h"
 #include "io/data/text_file.h"
 #include "io/text.h"
@@ -277,7 +278,9 @@ class Libsvm final : public Format {
 
 }  // namespace
 
-bool looks_like_libsvm(const TextStart& start, const std::filesystem::path& path) {
+bool looks_like_libsvm(const TextStart& start, const Content& content, const Reading& reading) {
+  if (reading.is_of_labels) return false;
+  const std::filesystem::path& path = content.path();
   int pairs = 0, others = 0;
   for_first_lines(start.text(), [&](const std::vector<std::string_view>& words, bool /*is_indented*/) {
     for (std::size_t i = 0; i < words.size(); ++i) {
@@ -292,9 +295,8 @@ bool looks_like_libsvm(const TextStart& start, const std::filesystem::path& path
   return pairs > 0 ? pairs >= others : name.find(".svm") != none || name.find(".libsvm") != none;
 }
 
-std::unique_ptr<Format> libsvm_format(const TextStart& start, const std::string& name,
-                                      const Reading& reading) {
-  return std::make_unique<Libsvm>(start, name, reading);
+std::unique_ptr<Format> libsvm_format(const TextStart& start, Content& content, Reading& reading) {
+  return std::make_unique<Libsvm>(start, content.name(), reading);
 }
 
 }  // namespace anymat::io

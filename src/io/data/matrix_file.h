@@ -57,14 +57,4 @@ void shape_labels(Reading& reading, const std::string& name, std::int64_t cols, 
 /// Makes the piece's values its labels. A row's place is `at` plus `step` times its number.
 void turn_into_labels(const Shape& shape, std::int64_t cols, std::int64_t at, int step, Piece& piece);
 
-// Each is defined in the file of its format.
-
-std::unique_ptr<MatrixFile> open_npy_rows(Content content);
-bool looks_like_idx(std::string_view start);
-std::unique_ptr<MatrixFile> open_idx(Content content);
-bool looks_like_bidmat(std::string_view start);
-std::unique_ptr<MatrixFile> open_bidmat(Content content);
-bool looks_like_matrix_market(std::string_view start);
-std::unique_ptr<MatrixFile> open_matrix_market(Content content);
-
 }  // namespace anymat::io

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "anymat/device.h"
-#include "io/data/matrix_file.h"
+#include "io/data/known_formats.h"
 #include "io/data/numbers.h"
 #include "io/data/text_file.h"
 #include "io/text.h"
@@ -14,6 +14,13 @@ namespace anymat::io {
 namespace {
 
 constexpr std::string_view banner = "%%matrixmarket";
+
+bool has_banner(std::string_view start) {
+  const std::string first =
+      lower_case(start.substr(std::min(start.find_first_not_of(" \t\r\n"), start.size()), banner.size()));
+  // Some writers leave out a '%'.
+  return first == banner || first.starts_with(banner.substr(1));
+}
 
 Names words_of(std::string_view line) {
   Names words;
@@ -27,7 +34,7 @@ Names words_of(std::string_view line) {
 struct Header {
   Header(const TextStart& start, const std::string& name) {
     std::string_view rest = start.text();
-    const Names words = looks_like_matrix_market(rest) ? words_of(rest.substr(rest.find('%'))) : Names();
+    const Names words = has_banner(rest) ? words_of(rest.substr(rest.find('%'))) : Names();
     const auto is_any = [&](std::size_t place, std::initializer_list<std::string_view> known) {
       return place < words.size() && std::ranges::count(known, words[place]) > 0;
     };
@@ -278,15 +285,16 @@ class MarketFile final : public MatrixFile {
 
 }  // namespace
 
-bool looks_like_matrix_market(std::string_view start) {
-  const std::string first =
-      lower_case(start.substr(std::min(start.find_first_not_of(" \t\r\n"), start.size()), banner.size()));
-  // Some writers leave out a '%'.
-  return first == banner || first.starts_with(banner.substr(1));
+bool looks_like_matrix_market(const TextStart& start, const Content& /*content*/,
+                              const Reading& /*reading*/) {
+  return has_banner(start.text());
 }
 
-std::unique_ptr<MatrixFile> open_matrix_market(Content content) {
-  return std::make_unique<MarketFile>(std::move(content));
+std::unique_ptr<Format> matrix_market_format(const TextStart& /*start*/, Content& content, Reading& reading) {
+  const OpenMatrix open = [](Content file) -> std::unique_ptr<MatrixFile> {
+    return std::make_unique<MarketFile>(std::move(file));
+  };
+  return matrix_format(open, std::move(content), reading);
 }
 
 }  // namespace anymat::io

@@ -206,8 +206,7 @@ void agree_on_width(const std::vector<Record>& reports, const ReadOptions& optio
     if (options.schema && known < 0 && zero == nullptr && width < agreed.schema.features) {
       fail<BadData>(
           "the data has neither index 0 nor the model's last, and the model was not fitted to such a file, "
-          "so its "
-          "indices may count from 0 or 1; give --first-index, or in Python zero_based to anymat.io.read");
+          "so its indices may count from 0 or 1; give --first-index");
     }
     if (!options.schema) agreed.schema.first_index = first;
     coding.shift = first == 0 ? 1 : 0;

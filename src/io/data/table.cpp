@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "io/data/dialect.h"
-#include "io/data/matrix_file.h"
+#include "io/data/known_formats.h"
 #include "io/text.h"
 #include "runtime/fail.h"
 
@@ -376,8 +376,8 @@ class Table final : public Format {
 
 }  // namespace
 
-std::unique_ptr<Format> table_format(const TextStart& start, const std::string& name, Reading& reading) {
-  return std::make_unique<Table>(start, name, reading);
+std::unique_ptr<Format> table_format(const TextStart& start, Content& content, Reading& reading) {
+  return std::make_unique<Table>(start, content.name(), reading);
 }
 
 }  // namespace anymat::io
