@@ -1,6 +1,8 @@
 """scikit-learn's conventions, without scikit-learn."""
 
+import copy
 import inspect
+import pickle
 import sys
 from functools import cache
 from numbers import Integral, Real
@@ -83,7 +85,26 @@ class Estimator:
             raise error(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_pickle_version": PICKLE_VERSION}
+        state = vars(self) | {"_pickle_version": PICKLE_VERSION}
+        try:
+            pickle.dumps(state.get("comm"))
+        except (TypeError, ValueError):
+            # Only MPI's predefined communicators mean anything in another process.
+            state["comm"] = None
+        return state
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Unlike a pickle, a copy keeps any communicator."""
+        twin = memo[id(self)] = self.__copy__()
+        vars(twin).update(
+            {name: copy.deepcopy(value, memo) for name, value in vars(self).items() if name != "comm"}
+        )
+        return twin
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A parameter that is newer than the pickle has its default.

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from anymat import _core
+from anymat._messages import in_readers_terms
 
 __all__ = ["Dataset", "read", "read_dataset"]
 
@@ -76,7 +77,7 @@ def read_dataset(
     header: whether a table's first line names its columns. Default: told by the content.
     n_features: the width of sparse data. Features beyond it are dropped.
     zero_based: whether libsvm's indices start at 0. Default: if any is 0.
-    format: "libsvm", "libsvm-weighted", "table", "csv", "tsv", "ratings", "mtx", "npy", "idx" or "bidmat".
+    format: a name such as "csv"; the error for an unknown one lists them all. Default: told by the content.
     dtype: float64 or float32.
     """
     if np.dtype(dtype) not in (np.float32, np.float64):
@@ -96,7 +97,7 @@ def read_dataset(
             np.dtype(dtype) == np.float32,
         )
     except _core.Error as error:
-        raise type(error)(_in_python_terms(str(error))) from None
+        raise type(error)(in_readers_terms(str(error))) from None
     weights = None if weights is None else weights[:, 0]
     if users:
         return Dataset(_ratings(x, y[:, 0], (len(users), len(items))), None, None, None, None, users, items)
@@ -109,24 +110,6 @@ def _column(column: Column | None) -> str:
         return column or ""
     position = operator.index(column)
     return f"#{position + 1 if position >= 0 else position}"
-
-
-def _in_python_terms(message: str) -> str:
-    """The engine names options as the command does, and counts columns from 1."""
-    for pattern, replacement in {
-        r"--(label|ignore) (\d+)": lambda found: f"{found[1]}={int(found[2]) - 1}",
-        r"--(label|ignore) (\w+)(?=;|$)": lambda found: f"{found[1]}='{found[2]}'",
-        r"--format ([a-z-]+)": lambda found: f"format='{found[1]}'",
-        r"--header or --no-header": lambda _: "header=True or header=False",
-        r"--header": lambda _: "header=True",
-        r"--first-index 0": lambda _: "zero_based=True",
-        r"--(labels|label|weight|ignore|format)\b ?(?=FILE)": lambda found: f"{found[1]}=",
-        r"--(labels|label|weight|ignore|format)\b": lambda found: f"{found[1]}=",
-        r"column '#(\d+)'": lambda found: f"column {int(found[1]) - 1}",
-        r"its number, from 1 to (\d+)": lambda found: f"its position, from 0 to {int(found[1]) - 1}",
-    }.items():
-        message = re.sub(pattern, replacement, message)
-    return message
 
 
 def _sparse() -> Any:

@@ -1,5 +1,7 @@
 """What each of three ranks runs. The arguments are the folder of data and the device."""
 
+import copy
+import pickle
 import sys
 from pathlib import Path
 
@@ -23,6 +25,13 @@ assert list(shared.classes_) == list(alone.classes_)
 np.testing.assert_allclose(shared.coef_, alone.coef_, atol=1e-6)
 assert shared.score(x[own], y[own]) == pytest.approx(alone.score(x, y))
 assert am.thread_count() == max(1, cores // 3)
+
+assert pickle.loads(pickle.dumps(shared)).comm == comm
+shared.comm = comm.Dup()
+assert copy.copy(shared).comm is copy.deepcopy(shared).comm is shared.comm
+restored = pickle.loads(pickle.dumps(shared))
+assert restored.comm is None
+np.testing.assert_array_equal(restored.predict(x), shared.predict(x))
 
 alone, shared = (learn.KMeans(4, device=device, comm=given).fit(folder / "shards") for given in (None, comm))
 np.testing.assert_allclose(shared.cluster_centers_, alone.cluster_centers_, atol=1e-4)

@@ -135,6 +135,21 @@ def test_a_file_that_may_count_from_0_or_1_is_refused(tmp_path):
         learn.TruncatedSVD().fit(X).transform(tmp_path / "rows.svm")
 
 
+@pytest.mark.parametrize(
+    ("text", "y", "words"),
+    [
+        ("a,b,c\n1,x,2\n", None, r"give y='b';.* ignore='b'.* anymat.io.read"),
+        ("a,b\n1,2\n", "c", r"no column 'c' for y=; give one of 'a', 'b', or its number, from 1 to 2"),
+        ("1\n2\n", None, "y="),
+    ],
+)
+def test_errors_of_files_name_pythons_arguments(tmp_path, text, y, words):
+    (tmp_path / "rows.csv").write_text(text)
+    with pytest.raises(am.InvalidArgument, match=words) as caught:
+        learn.LinearRegression().fit(tmp_path / "rows.csv", y)
+    assert " --" not in str(caught.value)
+
+
 @pytest.mark.parametrize("verbose", [0, 1])
 def test_verbose_shows_progress(capfd, verbose):
     learn.KMeans(2, verbose=verbose).fit(X)

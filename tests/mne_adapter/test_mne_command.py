@@ -57,6 +57,18 @@ class Page(HTMLParser):
         return [attributes for tag, attributes in self.tags if tag == name]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a file with holes")
+def test_a_recording_beyond_the_memory_is_refused_before_it_is_hashed(anymat, command, tmp_path, monkeypatch):
+    samples = anymat.json("doctor", "--device", "cpu")["cpu"]["memory_bytes"] // 4
+    with (path := tmp_path / "holes.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "|i1", "fortran_order": False, "shape": (2, samples)}
+        )
+        file.truncate(file.tell() + 2 * samples)
+    monkeypatch.setattr("anymat.mne._job._destination_of", lambda *_: pytest.fail("the file was hashed"))
+    assert "memory" in command(path, status=1)
+
+
 def make_raw(data, labels=LABELS, types="eeg"):
     return mne.io.RawArray(data * 1e-6, mne.create_info(labels, RATE, types), first_samp=300)
 

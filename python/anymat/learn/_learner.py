@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from anymat import _core
 from anymat._core import InvalidArgument, Matrix, SparseMatrix, WrongType, _Data
 from anymat._estimator import Estimator, RandomState, to_seed
+from anymat._messages import in_learners_terms
 from anymat._ranks import Ranks, together
 from anymat.learn._inputs import check_names, column_names, names_files, to_table, to_weights
 
@@ -145,7 +146,10 @@ class Learner(Estimator):
                 )
             is_column = isinstance(y, str) and not any(mark in y for mark in "*%/\\") and not Path(y).exists()
             label, labels = (y, "") if is_column else ("", os.fspath(y or ""))
-            return _Data.in_files(X, record, label, labels, use != "apply", ranks)
+            try:
+                return _Data.in_files(X, record, label, labels, use != "apply", ranks)
+            except InvalidArgument as error:
+                raise type(error)(in_learners_terms(str(error))) from None
         table = to_table(X)
         check_names(column_names(X), record.setdefault("data.feature_names", column_names(X)))
         weights = to_weights(weights, table.shape[0])

@@ -30,13 +30,14 @@ def run(options: Namespace, console: Console) -> tuple[str, str]:
 
     console.tell("Reading")
     recording = open_recording(path)
-    place = _destination_of(options.file, options.out, recording.header.info is None)
-    out = _OutputFolder(place.folder, files)
-    out.protect(path)
     fitted = recording.prepare(options.channels, options.exclude, options.highpass, options.sample_rate)
     header, references = recording.header, recording.references(fitted)
     # It may hold a copy of the data.
     del recording
+    # This hashes the file, so it follows the refusal of one that is too large.
+    place = _destination_of(options.file, options.out, header.info is None)
+    out = _OutputFolder(place.folder, files)
+    out.protect(path)
 
     console.tell("Fitting")
     ica, found, unmixing = _decompose(header, fitted, options)
