@@ -194,6 +194,23 @@ TEST_P(Map, IntegersWrapAndDivideAsInNumPy) {
   EXPECT_THROW(a + (std::int64_t{1} << 40), InvalidArgument);
 }
 
+TEST_P(Map, Float32PowersAreWithinAnUlpOnTheCpu) {
+  Random random(3);
+  const auto spread = [&](double most) {
+    return (random.uniform(Matrix::empty(1, 20'000, DType::float32)) * 2 - 1) * most;
+  };
+  for (const auto& [logarithm, exponent] : {std::pair{0.4, 40.0}, {2.0, 33.0}, {87.0, 1.0}}) {
+    const Matrix x = exp(spread(logarithm)), y = spread(exponent);
+    const auto bases = x.to_vector<double>(), exponents = y.to_vector<double>();
+    const auto got = power(x.to(GetParam()), y.to(GetParam())).to_vector<double>();
+    for (std::size_t i = 0; i < got.size(); ++i) {
+      const double wanted = std::pow(bases[i], exponents[i]), ulp = std::ldexp(1, std::ilogb(wanted) - 23);
+      // CUDA promises four.
+      ASSERT_NEAR(got[i], wanted, (GetParam().is_cpu() ? 1 : 4) * ulp) << bases[i] << " ^ " << exponents[i];
+    }
+  }
+}
+
 TEST_P(Map, Float32TanhIsWithinSixUlpAndNeverPastOne) {
   std::vector<float> x;
   for (std::uint32_t bits = 0x00800000; bits < 0x7F800000; bits += 4099)

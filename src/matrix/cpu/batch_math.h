@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 
+#include "matrix/cpu/batch_power.h"
 #include "runtime/cpu/batch.h"
 
 namespace anymat::element {
@@ -45,40 +46,27 @@ xsimd::batch<T> exponential_less_1(xsimd::batch<T> x) {
   return any(far) ? select(far, exponential(x), expm1(x)) : expm1(x);
 }
 
-/// For functions that are slow in the C library, and lose digits in xsimd: but in float64 enough are left
-/// for a float32. Lanes that are not `usual` get the `exact` one.
-template <class Quick, class Exact, class T, class... Rest>
-xsimd::batch<T> through_float64(const Quick& quick, const Exact& exact, xsimd::batch_bool<T> usual,
-                                xsimd::batch<T> x, Rest... rest) {
-  if constexpr (sizeof(T) == 8) {
-    return each(exact, x, rest...);
-  } else {
-    using Wide = xsimd::batch<double>;
-    const auto widened = [&](xsimd::batch<T> batch) {
-      const auto lanes = lanes_of(select(usual, batch, xsimd::batch<T>(1)));
-      std::array<double, xsimd::batch<T>::size> wide;
-      for (std::size_t i = 0; i < wide.size(); ++i) wide[i] = lanes[i];
-      return wide;
-    };
-    const auto found = [&](auto wide, const auto&... others) {
-      for (std::size_t i = 0; i < wide.size(); i += Wide::size) {
-        quick(Wide::load_unaligned(&wide[i]), Wide::load_unaligned(&others[i])...).store_unaligned(&wide[i]);
-      }
-      std::array<T, xsimd::batch<T>::size> lanes;
-      for (std::size_t i = 0; i < wide.size(); ++i) lanes[i] = static_cast<T>(wide[i]);
-      return xsimd::batch<T>::load_unaligned(lanes.data());
-    }(widened(x), widened(rest)...);
-    return all(usual) ? found : select(usual, found, each(exact, x, rest...));
-  }
-}
-
 template <class T>
 xsimd::batch<T> gamma_function(xsimd::batch<T> x) {
   // Far out, MinGW's tgamma hangs or gives NaN. There the result is infinite, or repeats with period 2.
   const auto exact = [](T value) {
     return std::tgamma(value > 200 ? T(200) : value < -200 ? std::fmod(value, T(2)) - 200 : value);
   };
-  return through_float64([](auto wide) { return xsimd::tgamma(wide); }, exact, (x > T(0)) & (x < T(35)), x);
+  if constexpr (sizeof(T) == 8) {
+    return each(exact, x);
+  } else {
+    // The C library's is slow, and xsimd's loses digits: but in float64 enough are left for a float32.
+    using Wide = xsimd::batch<double>;
+    const auto usual = (x > T(0)) & (x < T(35));
+    auto lanes = lanes_of(select(usual, x, xsimd::batch<T>(1)));
+    std::array<double, xsimd::batch<T>::size> wide;
+    for (std::size_t i = 0; i < wide.size(); ++i) wide[i] = lanes[i];
+    for (std::size_t i = 0; i < wide.size(); i += Wide::size)
+      xsimd::tgamma(Wide::load_unaligned(&wide[i])).store_unaligned(&wide[i]);
+    for (std::size_t i = 0; i < wide.size(); ++i) lanes[i] = static_cast<T>(wide[i]);
+    const auto found = xsimd::batch<T>::load_unaligned(lanes.data());
+    return all(usual) ? found : select(usual, found, each(exact, x));
+  }
 }
 
 template <class T>
@@ -89,10 +77,13 @@ xsimd::batch<T> real_power(xsimd::batch<T> base, xsimd::batch<T> exponent) {
 #else
   const auto exact = [](T x, T y) { return std::pow(x, y); };
 #endif
-  // Narrower vectors are no faster than the C library.
-  if constexpr (sizeof(base) < 64) return each(exact, base, exponent);
-  return through_float64([](auto x, auto y) { return xsimd::exp(y * xsimd::log(x)); }, exact,
-                         (base > T(0)) & (base < T(1e38)) & (fabs(exponent) < T(1e38)), base, exponent);
+  // Narrower vectors may lack a fused multiply-add.
+  if constexpr (sizeof(T) == 4 && sizeof(base) >= 32) {
+    const auto [quick, usual] = usual_power(base, exponent);
+    return all(usual) ? quick : select(usual, quick, each(exact, base, exponent));
+  } else {
+    return each(exact, base, exponent);
+  }
 }
 
 }  // namespace anymat::element
