@@ -11,6 +11,8 @@ namespace {
 
 /// About what it takes to create a context and load cuBLAS.
 constexpr double gpu_start_seconds = 0.6;
+/// What the launches, copies and waits of a fit take on a GPU that is running, however little the data.
+constexpr double gpu_job_seconds = 0.02;
 
 Device start_gpu(int index) {
   // cuBLAS is loaded late, but a job should not learn halfway that it is unusable. NVRTC is chosen
@@ -39,7 +41,8 @@ Device start_any_gpu() {
 
 Device choose_device(std::optional<Device> requested, double cpu_seconds, Progress& progress) {
   if (requested) return requested->is_cpu() ? *requested : start_gpu(requested->index());
-  if (cpu_seconds < gpu_start_seconds) return Device::cpu();
+  if (cpu_seconds < (cuda::Gpu::has_any_started() ? gpu_job_seconds : gpu_start_seconds))
+    return Device::cpu();
   try {
     return start_any_gpu();
   } catch (const cuda::NoGpu&) {

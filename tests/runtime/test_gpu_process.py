@@ -18,6 +18,11 @@ def test_a_short_or_cpu_job_leaves_the_driver_alone(gpu):
     assert gpu.calls == []
 
 
+def test_a_running_gpu_takes_all_but_the_shortest_jobs(gpu):
+    steps = ["choose=cuda", "choose_for_seconds=0.1", "choose_for_seconds=0.001"]
+    assert gpu.steps(*steps) == ["cuda:0", "cuda:0", "cpu"]
+
+
 def test_auto_takes_the_first_gpu_that_works(gpu):
     assert gpu.steps("choose=auto", FAKE_GPUS="61,90") == ["cuda:1"]
 

@@ -93,6 +93,7 @@ Outcome Job::run(const Settings& settings, Relay::Voice& voice, const Admission&
   const Prepared input = prepare(*file, settings.preparation, voice);
   ICA ica = settings.ica;
   ica.channels = input.channels;
+  if (gpu_start != nullptr) gpu_start->wait();
   const Decomposition result = ica.fit(input.data.t(), voice);
 
   warn_of_cleaned_copy(folder, voice);
@@ -126,7 +127,7 @@ Outcome decompose(const fs::path& file, const fs::path& out, const Settings& set
   if (settings.ica.device) choose_device(settings.ica.device, 0, progress);
   const Choice choice = preview(file, settings.preparation);
   // A GPU starts while the file is read. ICA::fit() makes the choice again, and reports any trouble.
-  [[maybe_unused]] const std::future<void> gpu_start = std::async(std::launch::async, [&] {
+  const std::future<void> gpu_start = std::async(std::launch::async, [&] {
     Progress silent;
     const Load load{std::ssize(choice.signals), choice.samples};
     if (!settings.ica.device) choose_device({}, gpu_gain_seconds({load}, settings.ica), silent);
@@ -136,6 +137,7 @@ Outcome decompose(const fs::path& file, const fs::path& out, const Settings& set
   Job job = job_for_one(source, out, progress);
   job.alone = true;
   job.start = start;
+  job.gpu_start = &gpu_start;
   Outcome outcome;
   Relay relay(progress);
   relay.run([&] {

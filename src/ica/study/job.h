@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <future>
 
 #include "anymat/output_folder.h"
 #include "anymat/study.h"
@@ -33,6 +34,8 @@ struct Job {
   bool alone = false;
   /// The summary's time counts from here.
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+  /// Awaited before the fit, so that its choice of a device is no race.
+  const std::future<void>* gpu_start = nullptr;
 
   Outcome run(const Settings& settings, Relay::Voice& voice, const Admission& wait_for_admission) const;
 };
