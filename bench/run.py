@@ -14,6 +14,8 @@ sys.path[0] = str(BENCH.parent)
 # These hold OpenBLAS, and so the peers, to slow kernels. They are read when NumPy is imported.
 for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(variable, None)
+# A long run comes to have its fused kernels, but a warm-up may be too short for that.
+os.environ.setdefault("ANYMAT_FUSION", "always")
 
 from bench import command  # noqa: E402
 from bench.options import BUILD_DIR, Options  # noqa: E402

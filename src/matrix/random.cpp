@@ -8,25 +8,35 @@
 namespace anymat {
 namespace {
 
+/// Numbers are drawn row by row, whatever the layout. A GPU can put them straight into a large column-major
+/// matrix.
+bool is_drawn_down(const Matrix& out) {
+  return !out.device().is_cpu() && is_float(out.dtype()) && out.size() > small_size && out.rows() > 1 &&
+         out.cols() > 1 && out.row_stride() == 1;
+}
+
 void draw(const Matrix& out, Distribution distribution, std::uint64_t seed, std::uint64_t stream,
           std::int64_t count = 0, std::int64_t first = 0) {
   if (out.size() == 0) return;
   const DType dtype = distribution == Distribution::shuffle ? DType::int64 : out.dtype();
-  if (!out.is_contiguous() || out.dtype() != dtype) {
+  const auto number = [](std::uint64_t bits) {
+    return View{nullptr, 0, 0, static_cast<Int64>(bits), DType::int64};
+  };
+  Call call{.action = {.kind = Kind::draw, .type = dtype, .distribution = distribution},
+            .rows = 1,
+            .cols = out.size(),
+            .depth = count,
+            .views = {{out.address(), 0, 1, 0, dtype}, number(seed), number(stream), number(first)}};
+  if (is_drawn_down(out)) {
+    call.rows = call.depth = out.cols();
+    call.cols = out.rows();
+    call.views[0] = view_of(out).transposed();
+  } else if (!out.is_contiguous() || out.dtype() != dtype) {
     const Matrix direct = Matrix::empty(out.rows(), out.cols(), dtype, out.device());
     draw(direct, distribution, seed, stream, count, first);
     return out.assign(direct);
   }
-  const auto number = [](std::uint64_t bits) {
-    return View{nullptr, 0, 0, static_cast<Int64>(bits), DType::int64};
-  };
-  Queue::of(out.device())
-      .push({.action = {.kind = Kind::draw, .type = dtype, .distribution = distribution},
-             .rows = 1,
-             .cols = out.size(),
-             .depth = count,
-             .views = {{out.address(), 0, 1, 0, dtype}, number(seed), number(stream), number(first)}},
-            {&out});
+  Queue::of(out.device()).push(call, {&out});
 }
 
 void require_fillable(std::string_view call, const Matrix& out, bool suits, std::string_view needed) {

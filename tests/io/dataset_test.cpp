@@ -13,6 +13,7 @@
 #include "io/npy.h"
 #include "runtime/os.h"
 #include "support/recordings.h"
+#include "support/settings.h"
 
 namespace anymat::io {
 namespace {
@@ -241,24 +242,8 @@ TEST(Dataset, BlocksAreTheSameOnAnyThreadsAndFromTheTemporaryFile) {
 
 /// While it lives, the temporary folder does not exist.
 class NoTemporaryFolder {
- public:
-  NoTemporaryFolder() { set(kept_.value_or("") + "/absent/folder"); }
-  NoTemporaryFolder(const NoTemporaryFolder&) = delete;
-  NoTemporaryFolder& operator=(const NoTemporaryFolder&) = delete;
-  ~NoTemporaryFolder() { set(kept_); }
-
- private:
   static constexpr const char* name = os::is_windows ? "TMP" : "TMPDIR";
-
-  static void set(const std::optional<std::string>& value) {
-#ifdef _WIN32
-    _wputenv_s(L"TMP", path_from_utf8(value.value_or("")).c_str());
-#else
-    value ? setenv(name, value->c_str(), 1) : unsetenv(name);
-#endif
-  }
-
-  std::optional<std::string> kept_ = os::environment(name);
+  WithSetting setting_{name, os::environment(name).value_or("") + "/absent/folder"};
 };
 
 TEST(Dataset, WithoutRoomItParsesAgainAndNoticesAChange) {

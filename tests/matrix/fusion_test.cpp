@@ -6,6 +6,7 @@
 #include "matrix/queue.h"
 #include "support/devices.h"
 #include "support/properties.h"
+#include "support/settings.h"
 
 namespace anymat {
 namespace {
@@ -48,6 +49,7 @@ Statement pick_statement(std::int64_t rows, std::int64_t cols) {
 }
 
 TEST_P(Fusion, ChangesNoBitOfRandomProgramsOverAliasedViews) {
+  const WithSetting compiled("ANYMAT_FUSION", "always");
   check_property(GetParam().is_cpu() ? 150 : 40, [&] {
     const bool large = pick(0, 3) == 0;
     std::int64_t rows = large             ? pick(100, 400)
@@ -72,27 +74,23 @@ TEST_P(Fusion, ChangesNoBitOfRandomProgramsOverAliasedViews) {
       return results;
     };
     const auto wanted = run(false);
-    // Twice, as a GPU compiles a group when it repeats.
-    for (int time = 0; time < 2; ++time) {
-      const bool same = run(true) == wanted;
-      RC_ASSERT(same);
-    }
+    const bool same = run(true) == wanted;
+    RC_ASSERT(same);
   });
 }
 
 TEST_P(Fusion, AResultThatNobodyHoldsNeverReachesMemory) {
+  const WithSetting compiled("ANYMAT_FUSION", "always");
   const Matrix x = Matrix::full(300, 300, 1, DType::float32, GetParam());
-  for (int time = 0; time < 2; ++time) {
-    Matrix scratch = Matrix::full(300, 300, 7, DType::float32, GetParam());
-    const void* address = scratch.address();
-    synchronize(GetParam());
-    const Matrix total = sum(add(x, 1, scratch));
-    scratch = {};
-    EXPECT_EQ(total.item(), 180'000);
-    const Matrix reused = Matrix::empty(300, 300, DType::float32, GetParam());
-    ASSERT_EQ(reused.address(), address);
-    EXPECT_TRUE(time == 0 || min(reused).item() == 7);
-  }
+  Matrix scratch = Matrix::full(300, 300, 7, DType::float32, GetParam());
+  const void* address = scratch.address();
+  synchronize(GetParam());
+  const Matrix total = sum(add(x, 1, scratch));
+  scratch = {};
+  EXPECT_EQ(total.item(), 180'000);
+  const Matrix reused = Matrix::empty(300, 300, DType::float32, GetParam());
+  ASSERT_EQ(reused.address(), address);
+  EXPECT_EQ(min(reused).item(), 7);
 }
 
 TEST(SharedMemory, IsWrittenBeforeTheCallReturnsAndMayAlias) {

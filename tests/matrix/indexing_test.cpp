@@ -36,6 +36,22 @@ TEST_P(Indexing, TakeAndPutAgreeWithALoopAndTheLastOfEqualIndicesWins) {
   });
 }
 
+TEST_P(Indexing, AlignedRowsMoveWhole) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const Matrix x = Random(1).normal(Matrix::empty(3, 40, dtype, GetParam())).slice_cols(4, 36),
+                 before = x.copy();
+    const auto row = [](const Matrix& of, int index) {
+      return of.slice_rows(index, index + 1).to_vector<double>();
+    };
+    const Matrix taken = take_or_nan(x, Matrix::from<std::int64_t>({2, 3, 0}, 3, 1, GetParam()), Axis::rows);
+    EXPECT_EQ(row(taken, 0), row(x, 2));
+    EXPECT_EQ(sum(isnan(taken)).item(), 32);
+    put(x, Matrix::from<std::int64_t>({1, 1, 1}, 3, 1), Axis::rows, taken);
+    EXPECT_EQ(row(x, 1), row(before, 0));
+    EXPECT_EQ(row(x, 2), row(before, 2));
+  }
+}
+
 TEST_P(Indexing, IndicesAreCheckedAgainAfterAWrite) {
   const Matrix x = Matrix::full(3, 2, 1, DType::float32, GetParam()),
                indices = Matrix::full(1, 4, 2, DType::int64, GetParam());

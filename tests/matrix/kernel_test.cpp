@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "matrix/cuda/fused_plan.h"
+#include "matrix/cuda/list_builder.h"
 #include "matrix/cuda/long_launches.h"
 #include "matrix/cuda/product_plan.h"
 #include "matrix/cuda/softmax.h"
@@ -87,10 +88,11 @@ TEST(LongLaunches, EachPartOfAPutKeepsItsElementsAndTickets) {
 TEST_F(Kernels, MatrixKernelsCompileForOldAndNewCards) {
   int turn = 0;
   for (const int arch : archs()) {
-    const std::string element =
-        std::string("#define ELEMENT ") + cuda::type_name(static_cast<DType>(turn++ % 5));
-    expect_compiles({"matrix/cuda/list.cu", "run_list", element}, arch);
-    expect_compiles({"matrix/cuda/elements.cu", "take", element}, arch);
+    const auto type = static_cast<DType>(turn++ % 5);
+    expect_compiles(cuda::list_source(type, turn % 3 != 0), arch);
+    for (const char* entry : {"take", "take_packs", "claim", "put", "put_packs", "multiply", "draw"})
+      expect_compiles(cuda::elements_source(entry, type), arch);
+    expect_compiles(cuda::elements_source("draw_down", static_cast<DType>(turn % 2)), arch);
     expect_compiles(cuda::softmax_source(static_cast<DType>(turn % 2)), arch);
     expect_compiles(cuda::product_source(turn % 2 == 0, turn % 4 < 2), arch);
     for (const Reduction reduction : {Reduction::sum, Reduction::deviations, Reduction::argmax}) {

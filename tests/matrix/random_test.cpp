@@ -32,6 +32,18 @@ TEST_P(RandomFill, DependsOnNeitherDeviceNorLayout) {
   }
 }
 
+TEST_P(RandomFill, OfAColumnMajorViewTouchesNothingElse) {
+  check_property(30, [&] {
+    const std::int64_t cols = pick(2, 40), rows = pick(9000, 20'000) / cols;
+    const Matrix whole = Matrix::full(cols + 2, rows + 2, 0, pick_dtype(), GetParam()).t();
+    const Matrix part = Random(7).normal(whole.slice_rows(1, rows + 1).slice_cols(1, cols + 1));
+    const Matrix wanted = Random(7).normal(Matrix::empty(rows, cols, whole.dtype(), GetParam()));
+    RC_ASSERT(all(equal(part, wanted)).item() == 1);
+    part.assign(0);
+    RC_ASSERT(any(whole).item() == 0);
+  });
+}
+
 TEST_P(RandomFill, HasTheMomentsOfItsDistribution) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     Random random(1);

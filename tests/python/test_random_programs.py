@@ -19,7 +19,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 
 @pytest.fixture(autouse=True)
-def restore_fusion():
+def fuse_everything(monkeypatch):
+    monkeypatch.setenv("ANYMAT_FUSION", "always")
     yield
     am.set_fusion(True)
 
@@ -88,12 +89,10 @@ def check(program, device):
         am.set_fusion(False)
         unfused = run_beside_numpy(program, device)
         am.set_fusion(True)
-        # A GPU compiles what repeats, so the second run takes another path.
-        for run in range(2):
-            variables = start_on(program, device)
-            exec("\n".join(line.code for line in program.lines), variables)
-            fused = outcome(variables)
-            assert [name for name in unfused if bits(fused[name]) != bits(unfused[name])] == [], f"run {run}"
+        variables = start_on(program, device)
+        exec("\n".join(line.code for line in program.lines), variables)
+        fused = outcome(variables)
+        assert [name for name in unfused if bits(fused[name]) != bits(unfused[name])] == []
     except Exception as error:
         error.add_note(str(program))
         raise

@@ -8,10 +8,11 @@ import pytest
 
 # Each case is cut on a card with ten multiprocessors. Sums of whole numbers are exact in any order.
 PROGRAM = """
-import json, sys, zlib
+import json, os, sys, zlib
 import numpy as np
 import anymat as am
 
+os.environ["ANYMAT_FUSION"] = "always"
 device, reads = sys.argv[1], sys.argv[2] == "read"
 rng = am.random.default_rng(0)
 
@@ -44,6 +45,7 @@ CASES = {
     "sum of a long chain": lambda: powers(uniform((6001, 9001)), 31).sum(),
     "correlation": lambda: am.correlate(uniform((5001, 5001)), uniform((7, 7))),
     "draws": lambda: rng.standard_normal(61_000_001, device=device),
+    "draws down columns": lambda: rng.random(out=am.empty((7001, 9001), "float64", device=device).T),
     "shuffle": lambda: rng.permutation(61_000_001, device=device),
     "softmax": lambda: am.softmax(uniform((3001, 11_001)), axis=1),
     "take and put of rows": lambda: scattered(0),
@@ -51,11 +53,9 @@ CASES = {
 }
 for name, case in CASES.items():
     print("case", name, file=sys.stderr, flush=True)
-    # A group is fused from its second time on.
-    for _ in range(2):
-        result = None
-        result = case()
-        am.flush()
+    result = None
+    result = case()
+    am.flush()
     print(json.dumps([name, zlib.crc32(np.ascontiguousarray(result.numpy())) if reads else None]))
 """
 
@@ -73,7 +73,7 @@ def launches_of_each_case(machine, setting):
 def test_each_kind_of_long_work_is_cut(machine):
     machine.install(13)
     uncut, cut = launches_of_each_case(machine, "sm_75"), launches_of_each_case(machine, "sm_75,watchdog")
-    assert len(cut) == 14
+    assert len(cut) == 15
     assert [name for name in cut if cut[name] <= uncut[name]] == []
 
 

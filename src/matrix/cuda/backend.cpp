@@ -5,8 +5,8 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <unordered_map>
 
+#include "matrix/cuda/fused_kernels.h"
 #include "matrix/cuda/fused_plan.h"
 #include "matrix/cuda/list_builder.h"
 #include "matrix/cuda/long_launches.h"
@@ -21,9 +21,20 @@ namespace {
 
 using namespace cuda;
 
-// Compiling takes about as long as this many element steps, so a smaller group is compiled only when it
-// repeats.
-constexpr std::int64_t worth_compiling_at_once = std::int64_t{1} << 30;
+/// A take or put of whole rows, counted in packs of 16 bytes, if its rows consist of such.
+std::optional<Call> in_packs(Call call) {
+  const std::int64_t each = 16 / size_of(call.action.type);
+  if (call.b().col_stride != 0 || call.cols % each != 0) return {};
+  call.cols /= each;
+  for (View& view : std::span(call.views, 2)) {
+    if (view.col_stride != 1 || reinterpret_cast<std::uintptr_t>(view.address) % 16 != 0 ||
+        view.row_stride % each != 0 || view.bits % each != 0)
+      return {};
+    view.row_stride /= each;
+    view.bits /= each;
+  }
+  return call;
+}
 
 class CudaBackend final : public Backend {
  public:
@@ -44,17 +55,47 @@ class CudaBackend final : public Backend {
   }
 
   void run(const Fused& work) override {
-    describe_structure(work, key_);
-    const auto [known, is_new] = fused_.try_emplace(key_);
-    const std::int64_t calls = std::ssize(work.steps) + (work.reduction != nullptr ? 1 : 0);
-    if (is_new && calls > 1 && calls * work.rows * work.cols < worth_compiling_at_once)
-      return run_one_by_one(work);
+    // A call on its own has one kernel, whichever of its operands are the same.
+    if (count_calls(work) > 1) return run_fused(work);
+    if (work.reduction != nullptr || work.steps.front().stores) run_one_by_one(work);
+  }
+
+  void flush() override {
+    if (list_.empty()) return;
+    Interpreter& known = interpreters_[list_.type()];
+    if (const bool rare = list_.has_rare_calls();
+        known.kernel.function == nullptr || (rare && !known.has_rare_calls))
+      known = {gpu_.kernel(list_source(list_.type(), rare)), rare};
+    start(known.kernel, list_.shape(), list_.list());
+    list_.clear();
+  }
+
+ private:
+  struct Interpreter {
+    Kernel kernel;
+    bool has_rare_calls = false;
+  };
+
+  /// Every kernel here begins with wait_for_turn().
+  void start(Kernel kernel, LaunchShape shape, const auto& arguments) {
+    shape.starts_early = true;
+    gpu_.launch(kernel, shape, arguments);
+  }
+
+  Kernel kernel(const char* entry, DType type) {
+    Kernel& known = plain_[{entry, type}];
+    if (known.function == nullptr) known = gpu_.kernel(elements_source(entry, type));
+    return known;
+  }
+
+  void run_fused(const Fused& work) {
     FusedLaunch launch = plan_launch(work);
     const std::int64_t blocks = launch.shape.blocks[0];
     const double seconds = gpu_.info().watchdog ? seconds_per_block(work, blocks) : 0;
     // A reduction has few blocks, and more would change its bits: so its maps go first, on their own.
-    if (calls > 1 && seconds > longest_launch_seconds) return run_one_by_one(work);
-    if (known->second.function == nullptr) known->second = gpu_.kernel(source_of(work));
+    const bool is_too_long = count_calls(work) > 1 && seconds > longest_launch_seconds;
+    const std::optional<Kernel> fused = is_too_long ? std::nullopt : fused_.find(work);
+    if (!fused) return run_one_by_one(work);
 
     launch.arguments.counters = reinterpret_cast<unsigned*>(counters_.data());
     launch.arguments.partials = partials_.data();
@@ -62,40 +103,12 @@ class CudaBackend final : public Backend {
     for (std::int64_t first = 0; first < blocks; first += most) {
       launch.arguments.first_block = static_cast<unsigned>(first);
       launch.shape.blocks[0] = static_cast<unsigned>(std::min(most, blocks - first));
-      start(known->second, launch.shape, launch.arguments);
+      start(*fused, launch.shape, launch.arguments);
     }
-  }
-
-  void flush() override {
-    if (list_.empty()) return;
-    start(kernel("matrix/cuda/list.cu", "run_list", list_.type()), list_.shape(), list_.list());
-    list_.clear();
-  }
-
- private:
-  /// Every kernel here begins with wait_for_turn().
-  void start(Kernel kernel, LaunchShape shape, const auto& arguments) {
-    shape.starts_early = true;
-    gpu_.launch(kernel, shape, arguments);
-  }
-
-  Kernel kernel(const char* file, const char* entry, DType type) {
-    Kernel& known = plain_[{entry, type}];
-    if (known.function == nullptr)
-      known = gpu_.kernel({file, entry, std::string("#define ELEMENT ") + type_name(type)});
-    return known;
   }
 
   void run_one_by_one(const Fused& work) {
-    for (const Step& step : work.steps) {
-      Call call{.action = {.kind = Kind::map, .type = step.type, .op = step.op},
-                .rows = work.rows,
-                .cols = work.cols,
-                .views = {work.views[step.out]}};
-      for (int i = 0; i < info_of(step.op).operands; ++i) call.views[i + 1] = work.views[step.in[i]];
-      run_alone(call);
-    }
-    if (work.reduction != nullptr) run_alone(*work.reduction);
+    for_each_call(work, [&](const Call& call) { run_alone(call); });
   }
 
   void run_alone(const Call& call) {
@@ -103,34 +116,38 @@ class CudaBackend final : public Backend {
       case Kind::map:
       case Kind::reduce: {
         Step step{};
-        return run(Fused::of(call, step));
+        return run_fused(Fused::of(call, step));
       }
       case Kind::product:
         return multiply(call);
       case Kind::draw:
-        return launch("draw", call);
+        return launch(call.out().row_stride == 0 ? "draw" : "draw_down", call);
       case Kind::take:
-        return launch("take", call);
+        return launch("take", call, "take_packs");
       case Kind::put:
         return put(call);
     }
   }
 
-  /// A kernel of elements.cu.
-  void launch(const char* entry, const Call& call) {
-    for (const Call& part : split_call(gpu_.info(), call)) launch_whole(entry, part);
+  /// A kernel of elements.cu, which may have a twin for in_packs().
+  void launch(const char* entry, const Call& call, const char* twin = nullptr) {
+    for (const Call& part : split_call(gpu_.info(), call)) {
+      const std::optional<Call> packed = twin != nullptr ? in_packs(part) : std::nullopt;
+      launch_whole(packed ? twin : entry, packed.value_or(part));
+    }
   }
 
   void launch_whole(const char* entry, const Call& call) {
     // A draw has few enough threads that each spreads the setting up of its keys over several numbers.
-    const std::int64_t cols =
-        call.action.kind == Kind::draw ? std::min<std::int64_t>(call.cols, 1 << 21) : call.cols;
+    const bool draws = call.action.kind == Kind::draw;
+    const std::int64_t cols = draws ? std::min<std::int64_t>(call.cols, 1 << 21) : call.cols,
+                       rows = draws && call.rows > 1 ? call.rows / 4 + 2 : call.rows;
     const std::int64_t width = std::bit_ceil(static_cast<unsigned>(
                            std::min<std::int64_t>(cols < 128 ? cols : divide_up(cols, 4), 256))),
                        height = 256 / width;
     const std::int64_t across = std::min<std::int64_t>(divide_up(cols, 4 * width), 1 << 20);
-    const std::int64_t down = std::min<std::int64_t>(divide_up(call.rows, height), 65535);
-    start(kernel("matrix/cuda/elements.cu", entry, call.action.type),
+    const std::int64_t down = std::min<std::int64_t>(divide_up(rows, height), 65535);
+    start(kernel(entry, call.action.type),
           {.blocks = {static_cast<unsigned>(across), static_cast<unsigned>(down), 1},
            .threads = {static_cast<unsigned>(width), static_cast<unsigned>(height), 1}},
           call);
@@ -183,7 +200,7 @@ class CudaBackend final : public Backend {
     if (call.b().row_stride == 0) claims.rows = 1;
     if (call.b().col_stride == 0) claims.cols = 1;
     launch("claim", claims);
-    launch("put", call);
+    launch("put", call, "put_packs");
   }
 
   void zero(const Buffer& buffer) {
@@ -196,10 +213,9 @@ class CudaBackend final : public Backend {
   Device device_;
   Gpu& gpu_;
   ListBuilder list_;
+  std::map<DType, Interpreter> interpreters_;
   std::map<std::pair<std::string_view, DType>, Kernel> plain_;
-  /// By structure. A group that has been seen once has an entry with no function.
-  std::unordered_map<std::string, Kernel> fused_;
-  std::string key_;
+  FusedKernels fused_{gpu_};
   std::unique_ptr<Buffer> owners_;
   std::int64_t tickets_ = 0;
   Kernel products_[2][2];

@@ -1,10 +1,11 @@
-// Large calls that are not fused. The prelude sets ELEMENT.
+// Large calls that are not fused. The prelude sets ELEMENT, and the ENTRY that is to be compiled.
 
 #include "matrix/cuda/elements.cuh"
 #include "matrix/cuda/launch_order.cuh"
 
 using namespace anymat;
-using Element = ELEMENT;
+
+namespace entries {
 
 /// A thread has four elements in flight, a block's width apart: it calls use(row, col, get(row, col)).
 template <class Get, class Use>
@@ -33,7 +34,7 @@ void for_each_element(Int64 rows, Int64 cols, const Body& body) {
 }
 
 template <class Real>
-void draw_as(const Call& call) {
+void draw(const Call& call) {
   if constexpr (is_real<Real>) {
     constexpr int each = draws_per_position<Real>;
     wait_for_turn();
@@ -49,19 +50,51 @@ void draw_as(const Call& call) {
   }
 }
 
-extern "C" __global__ void draw(Call call) { draw_as<Element>(call); }
+/// The stream runs down each column, and the next column starts `depth` numbers later. A thread takes one of
+/// the positions that reach into its column.
+template <class Real>
+void draw_down(const Call& call) {
+  constexpr int each = draws_per_position<Real>;
+  for_each_element(call.rows / each + 2, call.cols, [&](Int64 step, Int64 col) {
+    const unsigned long long top = call.c().bits + col * call.depth;
+    const Int64 first = step * each - static_cast<int>(top % each);
+    const Draws<Real> values = draws_at<Real>(call, top / each + step);
+    Real* const out = static_cast<Real*>(call.out().address) + first * call.out().row_stride + col;
+#pragma unroll
+    for (int i = 0; i < each; ++i) {
+      if (first + i >= 0 && first + i < call.rows) out[i * call.out().row_stride] = values.at[i];
+    }
+  });
+}
 
-extern "C" __global__ void multiply(Call call) {
+template <class Element>
+void multiply(const Call& call) {
   for_each_element(call.rows, call.cols,
                    [&](Int64 row, Int64 col) { multiply_element<Element>(call, row, col); });
 }
 
-extern "C" __global__ void take(Call call) {
+template <class Element>
+void take(const Call& call, Element missing = missing_value<Element>()) {
   for_each_element(
-      call.rows, call.cols, [&](Int64 row, Int64 col) { return taken_element<Element>(call, row, col); },
+      call.rows, call.cols,
+      [&](Int64 row, Int64 col) {
+        const Int64 index = index_at(call, row, col);
+        return index < 0 ? missing
+                         : static_cast<const Element*>(
+                               call.a().address)[call.a().offset(row, col) + index * call.a().bits];
+      },
       [&](Int64 row, Int64 col, Element value) {
         static_cast<Element*>(call.out().address)[call.out().offset(row, col)] = value;
       });
+}
+
+template <class Element>
+void take_packs(const Call& call) {
+  struct {
+    Element at[16 / sizeof(Element)];
+  } missing;
+  for (Element& element : missing.at) element = missing_value<Element>();
+  take<uint4>(call, from_bits<uint4>(missing));
 }
 
 // For a put, view c has a number for each place that an index can name, and the first ticket in its bits.
@@ -71,14 +104,16 @@ inline unsigned long long ticket_of(const Call& call, Int64 row, Int64 col) {
   return call.c().bits + (call.b().col_stride != 0 ? col : call.b().row_stride != 0 ? row : 0);
 }
 
-extern "C" __global__ void claim(Call call) {
+template <class Element>
+void claim(const Call& call) {
   for_each_element(call.rows, call.cols, [&](Int64 row, Int64 col) {
     atomicMax(static_cast<unsigned long long*>(call.c().address) + index_at(call, row, col),
               ticket_of(call, row, col));
   });
 }
 
-extern "C" __global__ void put(Call call) {
+template <class Element>
+void put(const Call& call) {
   struct Move {
     Int64 index;
     bool wins;
@@ -99,3 +134,12 @@ extern "C" __global__ void put(Call call) {
               call.out().address)[call.out().offset(row, col) + move.index * call.out().bits] = move.value;
       });
 }
+
+template <class Element>
+void put_packs(const Call& call) {
+  put<uint4>(call);
+}
+
+}  // namespace entries
+
+extern "C" __global__ void ENTRY(Call call) { entries::ENTRY<ELEMENT>(call); }

@@ -7,15 +7,17 @@
 
 namespace anymat {
 
-/// The elements that one position of the stream gives.
 template <class T>
-void draw_position(const Call& call, Int64 position) {
+struct Draws {
+  T at[draws_per_position<T>];
+};
+
+/// The numbers that one position of the stream gives.
+template <class T>
+Draws<T> draws_at(const Call& call, unsigned long long position) {
   constexpr int each = draws_per_position<T>;
-  const RandomWords bits =
-      philox(call.a().bits, call.b().bits, static_cast<unsigned long long>(call.c().bits) / each + position);
-  struct {
-    T at[each];
-  } values;
+  const RandomWords bits = philox(call.a().bits, call.b().bits, position);
+  Draws<T> values;
 #pragma unroll
   for (int i = 0; i < each; ++i)
     values.at[i] = uniform_draw<T>(bits, i, call.action.distribution == Distribution::uniform_from_zero);
@@ -23,6 +25,13 @@ void draw_position(const Call& call, Int64 position) {
   for (int i = 0; i < each; i += 2) {
     if (call.action.distribution == Distribution::normal) make_normal(values.at[i], values.at[i + 1]);
   }
+  return values;
+}
+
+template <class T>
+void draw_position(const Call& call, Int64 position) {
+  constexpr int each = draws_per_position<T>;
+  const Draws<T> values = draws_at<T>(call, static_cast<unsigned long long>(call.c().bits) / each + position);
   T* out = static_cast<T*>(call.out().address) + position * each;
   if ((position + 1) * each <= call.cols && reinterpret_cast<unsigned long long>(out) % 16 == 0) {
     // By name, or the compiler splits it to share the code below.
@@ -36,14 +45,6 @@ void draw_position(const Call& call, Int64 position) {
 
 inline Int64 index_at(const Call& call, Int64 row, Int64 col) {
   return resolve_index(static_cast<const Int64*>(call.b().address)[call.b().offset(row, col)], call.depth);
-}
-
-template <class T>
-T taken_element(const Call& call, Int64 row, Int64 col) {
-  const Int64 index = index_at(call, row, col);
-  return index < 0
-             ? missing_value<T>()
-             : static_cast<const T*>(call.a().address)[call.a().offset(row, col) + index * call.a().bits];
 }
 
 template <class T>

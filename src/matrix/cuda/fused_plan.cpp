@@ -103,6 +103,11 @@ KernelSource source_of(const Fused& work) {
                       quads_in_flight(work), loads, steps, stores)};
 }
 
+KernelSource elements_source(const char* entry, DType type) {
+  return {"matrix/cuda/elements.cu", entry,
+          format_text("#define ELEMENT {}\n#define ENTRY {}\n", type_name(type), entry)};
+}
+
 FusedLaunch plan_launch(const Fused& work) {
   const bool flat = work.reduction == nullptr && work.has_no_gaps();
   const std::int64_t rows = flat ? 1 : work.rows, cols = flat ? work.rows * work.cols : work.cols;

@@ -16,6 +16,8 @@ const char* type_name(DType dtype);
 /// Equal for groups that share a kernel: sizes, addresses and scalars play no part. Overwrites `key`.
 void describe_structure(const Fused& work, std::string& key);
 KernelSource source_of(const Fused& work);
+/// Of a kernel of elements.cu, for the calls that are not fused.
+KernelSource elements_source(const char* entry, DType type);
 
 struct FusedLaunch {
   LaunchShape shape;

@@ -1,6 +1,6 @@
 // Runs a list of small calls in one launch, with a barrier after each. With several thread blocks, each
 // takes its share of the rows of every call; the host has checked that they then share nothing.
-// The prelude sets ELEMENT, which all the calls compute in.
+// The prelude sets ELEMENT, which all the calls compute in, and RARE_CALLS, whether is_rare() ones may occur.
 
 #include "matrix/cuda/block_merge.cuh"
 #include "matrix/cuda/elements.cuh"
@@ -53,9 +53,9 @@ T load(const View& view, int row, int col) {
   return view.dtype == static_cast<DType>(ListedCall::scalar) ? view.scalar<T>() : view.load<T>(at);
 }
 
-template <class Functor, OpResult result, class T>
+template <class Functor, Op op, OpResult result, class T>
 T call_if_taken(T a, T b, T c) {
-  if constexpr (functor::takes<T>(result)) {
+  if constexpr (functor::takes<T>(result) && (RARE_CALLS || !is_rare(op))) {
     return functor::call<Functor>(a, b, c);
   } else {
     return a;
@@ -67,7 +67,7 @@ T evaluate(Op op, T a, T b, T c) {
   switch (op) {
 #define ANYMAT_ROW(name, result, text) \
   case Op::name:                       \
-    return call_if_taken<functor::name##_op, OpResult::result>(a, b, c);
+    return call_if_taken<functor::name##_op, Op::name, OpResult::result>(a, b, c);
     ANYMAT_OPS(ANYMAT_ROW)
 #undef ANYMAT_ROW
   }
@@ -83,9 +83,23 @@ void map(const ListedCall& listed, Rows rows) {
   });
 }
 
+/// Reverses the order of numbers, exactly.
+template <class T>
+T mirrored(T x) {
+  if constexpr (is_real<T>) {
+    return -x;
+  } else {
+    return sizeof(T) == 1 ? !x : ~+x;
+  }
+}
+
+/// Each R takes long to compile, so that of argmax serves all four extremes.
 template <class R, class T>
 void reduce(const ListedCall& listed, Rows rows, void* room) {
   const Call call = unpacked(listed);
+  const auto reduction = static_cast<Reduction>(listed.code);
+  constexpr bool of_extremes = requires { R::seeks_max; };
+  const bool mirrors = of_extremes && (reduction == Reduction::min || reduction == Reduction::argmin);
   const bool each_row = listed.over == Over::each_row, each_col = listed.over == Over::each_col;
   const Rows results = each_row ? rows : Rows{0, each_col ? listed.cols : 1};
   const int count = each_row ? listed.cols : each_col ? listed.rows : listed.rows * listed.cols;
@@ -100,15 +114,19 @@ void reduce(const ListedCall& listed, Rows rows, void* room) {
 #pragma unroll 4
     for (int i = lane; i < count && index < results.count; i += lanes) {
       const int row = each_row ? result : each_col ? i : i / listed.cols;
-      R::add(own[0].value, own[0].extra,
-             load<T>(call.a(), row,
-                     each_row   ? i
-                     : each_col ? result
-                                : i - row * listed.cols),
-             i);
+      const T x = load<T>(call.a(), row, each_row ? i : each_col ? result : i - row * listed.cols);
+      R::add(own[0].value, own[0].extra, mirrors ? mirrored(x) : x, i);
     }
     merge_lanes(own, lanes, 1, room);
-    if (lane == 0 && index < results.count) finish_reduction<R>(call, result, own[0].value, own[0].extra);
+    if (lane != 0 || index >= results.count) continue;
+    if constexpr (of_extremes) {
+      if (reduction == Reduction::max || reduction == Reduction::min) {
+        finish_reduction<Reducer<Reduction::max, T>>(call, result,
+                                                     mirrors ? mirrored(own[0].value) : own[0].value, 0);
+        continue;
+      }
+    }
+    finish_reduction<R>(call, result, own[0].value, own[0].extra);
   }
 }
 
@@ -116,8 +134,13 @@ template <class T>
 void run(const ListedCall& listed, Rows rows, void* room) {
   if (listed.kind == Kind::map) return map<T>(listed, rows);
   if (listed.kind == Kind::reduce) {
-    return with_reducer<T>(static_cast<Reduction>(listed.code),
-                           [&]<class R>() { reduce<R, T>(listed, rows, room); });
+    const auto reduction = static_cast<Reduction>(listed.code);
+    if (reduction == Reduction::sum) return reduce<Reducer<Reduction::sum, T>, T>(listed, rows, room);
+    if constexpr (is_real<T> && sizeof(T) == 8) {
+      if (reduction == Reduction::deviations)
+        return reduce<Reducer<Reduction::deviations, T>, T>(listed, rows, room);
+    }
+    return reduce<Reducer<Reduction::argmax, T>, T>(listed, rows, room);
   }
   const Call call = unpacked(listed);
   if constexpr (sizeof(T) > 1) {
@@ -125,7 +148,7 @@ void run(const ListedCall& listed, Rows rows, void* room) {
       return for_each_element(rows, listed.cols,
                               [&](int row, int col) { multiply_element<T>(call, row, col); });
   }
-  if constexpr (is_real<T>) {
+  if constexpr (is_real<T> && RARE_CALLS) {
     for (int position = threadIdx.x; position * draws_per_position<T> < listed.cols; position += blockDim.x)
       draw_position<T>(call, position);
   }

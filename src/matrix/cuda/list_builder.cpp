@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "matrix/cuda/fused_plan.h"
 #include "runtime/sizes.h"
+#include "runtime/text.h"
 
 namespace anymat::cuda {
 namespace {
@@ -71,6 +73,11 @@ ListBuilder::Ownership ownership_of(const Call& call, int i) {
 
 }  // namespace
 
+KernelSource list_source(DType type, bool with_rare_calls) {
+  return {"matrix/cuda/list.cu", "run_list",
+          format_text("#define ELEMENT {}\n#define RARE_CALLS {}\n", type_name(type), with_rare_calls)};
+}
+
 bool ListBuilder::is_small(const Call& call) {
   const Action& action = call.action;
   const std::int64_t size = call.rows * call.cols;
@@ -118,6 +125,8 @@ bool ListBuilder::add(Call call, Touched touched) {
     return false;
   by_rows_ = by_rows_ && independent;
   type_ = call.action.type;
+  has_rare_calls_ =
+      has_rare_calls_ || action.kind == Kind::draw || (action.kind == Kind::map && is_rare(action.op));
   most_cols_ = std::max(most_cols_, call.cols);
   most_elements_ = std::max(most_elements_, call.rows * call.cols);
   list_.calls[list_.count++] = packed(call);
@@ -149,6 +158,7 @@ LaunchShape ListBuilder::shape() const {
 void ListBuilder::clear() {
   list_.count = 0;
   by_rows_ = true;
+  has_rare_calls_ = false;
   most_cols_ = most_elements_ = 0;
   uses_.clear();
 }

@@ -9,6 +9,8 @@
 
 namespace anymat::cuda {
 
+KernelSource list_source(DType type, bool with_rare_calls);
+
 /// Collects small calls for one launch of list.cu.
 class ListBuilder {
  public:
@@ -31,6 +33,7 @@ class ListBuilder {
 
   bool empty() const { return list_.count == 0; }
   DType type() const { return type_; }
+  bool has_rare_calls() const { return has_rare_calls_; }
   const CallList& list() const { return list_; }
   LaunchShape shape() const;
   void clear();
@@ -48,6 +51,7 @@ class ListBuilder {
 
   CallList list_{};
   DType type_{};
+  bool has_rare_calls_ = false;
   /// Each call has the first one's rows, and no row depends on another: so blocks can share the rows out.
   bool by_rows_ = true;
   std::int64_t most_cols_ = 0, most_elements_ = 0;

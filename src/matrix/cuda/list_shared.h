@@ -28,6 +28,12 @@ struct alignas(16) ListedCall {
   static constexpr unsigned char scalar = 255;
 };
 
+/// These and draws would double the time that the interpreter takes to compile, and most programs do without.
+constexpr bool is_rare(Op op) {
+  return op == Op::gamma || op == Op::lgamma || op == Op::sin || op == Op::cos || op == Op::power ||
+         op == Op::floor_divide || op == Op::remainder;
+}
+
 /// Fills the 4 KiB that every card allows a kernel's arguments.
 struct CallList {
   static constexpr int capacity = 42;

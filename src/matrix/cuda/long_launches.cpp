@@ -36,6 +36,10 @@ Call part_of(Call call, const Piece& piece) {
   }
   move_to(a, piece.first_row, piece.first_col);
   move_to(b, piece.first_row, piece.first_col);
+  if (call.action.kind == Kind::draw && out.row_stride != 0) {
+    c.bits += piece.first_col * call.depth + piece.first_row;
+    return call;
+  }
   // A draw's place in its stream, and a put's first ticket.
   c.bits += call.action.kind == Kind::draw || b.col_stride != 0 ? piece.first_col
             : b.row_stride != 0                                 ? piece.first_row
