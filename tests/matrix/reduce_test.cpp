@@ -55,7 +55,7 @@ TEST_P(Reduce, AgreesWithALoopOnAnyView) {
 TEST_P(Reduce, SoftmaxAgreesWithItsDefinitionAlsoInPlace) {
   check_property(40, [&] {
     const Matrix x =
-        pick_view(pick(1, 300), pick(0, 1) == 0 ? pick(1, 70) : pick(1, 3000), pick_dtype(), GetParam());
+        pick_view(pick(1, 300), pick(0, 1) == 0 ? pick(1, 70) : pick(1, 6000), pick_dtype(), GetParam());
     x.slice_rows(0, 1).slice_cols(0, 1).assign(pick(0, 1) == 0 ? -HUGE_VAL : std::nan(""));
     const auto axis = static_cast<Axis>(pick(0, 2));
     const Matrix powers = exp(x.to(Device::cpu()).astype(DType::float64)),

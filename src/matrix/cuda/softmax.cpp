@@ -25,8 +25,8 @@ bool try_softmax_of_rows(const Matrix& x, const Matrix& out) {
     return false;
   }
   const Matrix in = out.address() == x.address() && out.row_stride() == x.row_stride() ? x : clear_of(out, x);
-  const unsigned width = std::bit_ceil(static_cast<unsigned>(
-      std::clamp<std::int64_t>(x.cols() / 8, std::min<std::int64_t>(x.cols(), 8), 256)));
+  const unsigned width = std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(
+      divide_up(x.cols(), 16), std::min<std::int64_t>(divide_up(x.cols(), 4), 8), 256)));
   Gpu& gpu = Gpu::get(x.device().index());
   const Kernel kernel = gpu.kernel(softmax_source(x.dtype()));
   const auto in_order = Queue::of(x.device()).drain();
@@ -38,7 +38,8 @@ bool try_softmax_of_rows(const Matrix& x, const Matrix& out) {
     const auto part_of = [&](const Matrix& whole) { return view_of(whole.slice_rows(first, first + rows)); };
     gpu.launch(kernel,
                {.blocks = {static_cast<unsigned>(divide_up(rows, 256 / width)), 1, 1},
-                .threads = {width, 256 / width, 1}},
+                .threads = {width, 256 / width, 1},
+                .starts_early = true},
                Call{.action = {}, .rows = rows, .cols = x.cols(), .views = {part_of(out), part_of(in)}});
   }
   return true;

@@ -1,16 +1,19 @@
-// The softmax of each row. Its three passes over a row follow one another closely, so only the first
-// reads memory and not a cache. The prelude sets ELEMENT.
+// The softmax of each row. A thread keeps its first columns in registers; a longer row's others are read
+// three times, but soon enough to come from a cache. The prelude sets ELEMENT.
 
 #include "matrix/cuda/block_merge.cuh"
+#include "matrix/cuda/launch_order.cuh"
 
 using namespace anymat;
 using Element = ELEMENT;
 
-/// Calls use(col, x[col]) for this thread's columns, with several loads in flight.
+constexpr int kept = 16;
+
+/// Calls use(col, x[col]) for this thread's other columns, with several loads in flight.
 template <class Use>
 void for_each_col(const Element* x, int cols, const Use& use) {
-  constexpr int count = 8;
-  for (int first = threadIdx.x; first < cols; first += count * blockDim.x) {
+  constexpr int count = 4;
+  for (int first = threadIdx.x + kept * blockDim.x; first < cols; first += count * blockDim.x) {
     Element values[count];
 #pragma unroll
     for (int i = 0; i < count; ++i) values[i] = first + i * blockDim.x < cols ? x[first + i * blockDim.x] : 0;
@@ -40,11 +43,22 @@ extern "C" __global__ void __launch_bounds__(256) softmax(Call call) {
   const Element* x = static_cast<const Element*>(call.a().address) + row * call.a().row_stride;
   Element* out = static_cast<Element*>(call.out().address) + row * call.out().row_stride;
 
+  wait_for_turn();
+  Element own[kept], top = Max::start(), total = 0;
+#pragma unroll
+  for (int i = 0, col = threadIdx.x; i < kept; ++i, col += blockDim.x) own[i] = col < cols ? x[col] : top;
   // A NaN is passed over here, and spoils the sum.
-  Element top = Max::start(), total = 0;
+#pragma unroll
+  for (const Element value : own) top = fmax(top, value);
   for_each_col(x, cols, [&](int, Element value) { top = fmax(top, value); });
   top = across_row<Max>(top);
+#pragma unroll
+  for (Element& value : own) total += value = exp(value - top);
   for_each_col(x, cols, [&](int, Element value) { total += exp(value - top); });
   const auto scale = static_cast<Element>(1 / across_row<Reducer<Reduction::sum, Element>>(total));
+#pragma unroll
+  for (int i = 0, col = threadIdx.x; i < kept; ++i, col += blockDim.x) {
+    if (col < cols) out[col] = own[i] * scale;
+  }
   for_each_col(x, cols, [&](int col, Element value) { out[col] = exp(value - top) * scale; });
 }
