@@ -93,7 +93,7 @@ TEST_F(Kernels, MatrixKernelsCompileForOldAndNewCards) {
     for (const char* entry : {"take", "take_packs", "claim", "put", "put_packs", "multiply", "draw"})
       expect_compiles(cuda::elements_source(entry, type), arch);
     expect_compiles(cuda::elements_source("draw_down", static_cast<DType>(turn % 2)), arch);
-    expect_compiles(cuda::softmax_source(static_cast<DType>(turn % 2)), arch);
+    expect_compiles(cuda::softmax_source(static_cast<DType>(turn % 2), turn % 4 < 2), arch);
     expect_compiles(cuda::product_source(turn % 2 == 0, turn % 4 < 2), arch);
     for (const Reduction reduction : {Reduction::sum, Reduction::deviations, Reduction::argmax}) {
       const Example example(reduction, static_cast<Over>((turn + static_cast<int>(reduction)) % 3), 100, 200,
