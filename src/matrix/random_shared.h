@@ -48,9 +48,17 @@ constexpr T uniform_draw(const RandomWords& bits, int index, bool from_zero) {
 /// Turns two numbers in (0, 1] into two normal ones (Box and Muller, 1958). V is a scalar or a batch.
 template <class V>
 void make_normal(V& first, V& second) {
-  const V radius = sqrt(V(-2) * log(first)), angle = V(6.283185307179586) * (second - V(0.5));
+  const V radius = sqrt(V(-2) * log(first));
+#ifdef __CUDACC_RTC__
+  // Half the work of the lines below, as it needs no reduction of the angle.
+  sincospi(2 * second - 1, &second, &first);
+  first *= radius;
+  second *= radius;
+#else
+  const V angle = V(6.283185307179586) * (second - V(0.5));
   first = radius * cos(angle);
   second = radius * sin(angle);
+#endif
 }
 
 /// A random order of 0 to count - 1 that is computed, not stored: a Feistel network on the two

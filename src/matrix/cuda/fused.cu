@@ -65,7 +65,10 @@ struct Cursor {
 
   template <class T, Layout layout>
   void store(int view, const Quad<T>& values) const {
-    if constexpr (whole && layout == Layout::dense) {
+    if constexpr (whole && layout == Layout::dense && sizeof(T) == 4) {
+      // By name, or the compiler splits it after some functions, such as log.
+      __stwb(reinterpret_cast<uint4*>(row_of<T>(view) + first), from_bits<uint4>(values));
+    } else if constexpr (whole && layout == Layout::dense) {
       *reinterpret_cast<Quad<T>*>(row_of<T>(view) + first) = values;
     } else {
 #pragma unroll
