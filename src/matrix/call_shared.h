@@ -90,8 +90,8 @@ enum class Kind : unsigned char {
   reduce,
   /// out = alpha * a * b + beta * out, over `depth` terms. Each view has a stride of 1, out along its rows.
   product,
-  /// Fills the contiguous row `out`. The bits of a and b are the seed and the stream; a shuffle of
-  /// `depth` numbers is read from the place in c's.
+  /// Fills the contiguous row `out` or, on a GPU, its columns, which start `depth` numbers apart. The bits of
+  /// a, b and c are the seed, the stream and the first place in it. A shuffle is of `depth` numbers.
   draw,
   /// out = a, each element moved by b times the stride in a's bits; b must be under `depth`.
   take,

@@ -1,4 +1,6 @@
 #include <exception>
+#include <map>
+#include <mutex>
 
 #include "anymat/device.h"
 #include "runtime/cuda/driver.h"
@@ -15,12 +17,19 @@ constexpr double gpu_start_seconds = 0.6;
 constexpr double gpu_job_seconds = 0.02;
 
 Device start_gpu(int index) {
+  // The searches below take milliseconds. Never destroyed, as a thread may outlive main.
+  static auto& mutex = *new std::mutex;
+  static auto& usable = *new std::map<int, Device>;
+  cuda::require_working_driver();
+  const std::scoped_lock lock(mutex);
+  if (usable.contains(index)) return usable.at(index);
   // cuBLAS is loaded late, but a job should not learn halfway that it is unusable. NVRTC is chosen
   // first, so that its problem is the one reported.
   const cuda::Card card = cuda::query_card(index);
   cuda::choose_toolchain(card);
   cuda::require_cublas(card);
   cuda::Gpu::get(index);
+  usable.emplace(index, card.device);
   return card.device;
 }
 

@@ -139,9 +139,11 @@ class CudaBackend final : public Backend {
 
   void launch_whole(const char* entry, const Call& call) {
     // A draw has few enough threads that each spreads the setting up of its keys over several numbers.
-    const bool draws = call.action.kind == Kind::draw;
-    const std::int64_t cols = draws ? std::min<std::int64_t>(call.cols, 1 << 21) : call.cols,
-                       rows = draws && call.rows > 1 ? call.rows / 4 + 2 : call.rows;
+    std::int64_t rows = call.rows, cols = call.cols;
+    if (call.action.kind == Kind::draw) {
+      cols = std::min<std::int64_t>(rows > 1 ? 4 * cols : cols, 1 << 21);
+      rows = divide_up(rows, 16);
+    }
     const std::int64_t width = std::bit_ceil(static_cast<unsigned>(
                            std::min<std::int64_t>(cols < 128 ? cols : divide_up(cols, 4), 256))),
                        height = 256 / width;

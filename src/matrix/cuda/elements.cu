@@ -50,21 +50,32 @@ void draw(const Call& call) {
   }
 }
 
-/// The stream runs down each column, and the next column starts `depth` numbers later. A thread takes one of
+/// The stream runs down each column, and the next column starts `depth` numbers later. A thread takes some of
 /// the positions that reach into its column.
 template <class Real>
 void draw_down(const Call& call) {
   constexpr int each = draws_per_position<Real>;
-  for_each_element(call.rows / each + 2, call.cols, [&](Int64 step, Int64 col) {
+  const Int64 pitch = call.out().row_stride;
+  wait_for_turn();
+  for (Int64 col = blockIdx.x * blockDim.x + threadIdx.x; col < call.cols; col += gridDim.x * blockDim.x) {
     const unsigned long long top = call.c().bits + col * call.depth;
-    const Int64 first = step * each - static_cast<int>(top % each);
-    const Draws<Real> values = draws_at<Real>(call, top / each + step);
-    Real* const out = static_cast<Real*>(call.out().address) + first * call.out().row_stride + col;
+    const int step = blockIdx.y * blockDim.y + threadIdx.y, steps = gridDim.y * blockDim.y;
+    unsigned long long position = top / each + step;
+    Int64 first = Int64{step} * each - static_cast<int>(top % each);
+    for (; first < call.rows; first += Int64{steps} * each, position += steps) {
+      const Draws<Real> values = draws_at<Real>(call, position);
+      Real* out = static_cast<Real*>(call.out().address) + first * pitch + col;
+      if (first >= 0 && first + each <= call.rows) {
 #pragma unroll
-    for (int i = 0; i < each; ++i) {
-      if (first + i >= 0 && first + i < call.rows) out[i * call.out().row_stride] = values.at[i];
+        for (int i = 0; i < each; ++i, out += pitch) *out = values.at[i];
+      } else {
+#pragma unroll
+        for (int i = 0; i < each; ++i, out += pitch) {
+          if (first + i >= 0 && first + i < call.rows) *out = values.at[i];
+        }
+      }
     }
-  });
+  }
 }
 
 template <class Element>

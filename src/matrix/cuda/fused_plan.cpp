@@ -36,7 +36,9 @@ std::int64_t block_width(const Fused& work, std::int64_t rows, std::int64_t quad
   const std::int64_t least = fused_block_size / power_of_two_over(rows, fused_block_size);
   switch (work.reduction->action.over) {
     case Over::each_col:
-      return power_of_two_over(quads, std::max<std::int64_t>(least, rows <= 512 && rows >= 128 ? 8 : 32));
+      // The last block merges the parts, with one lane for each of its rows; few columns make many parts.
+      return power_of_two_over(
+          quads, std::max<std::int64_t>(least, rows >= 128 && (rows <= 512 || quads <= 128) ? 8 : 32));
     case Over::each_row:
       return power_of_two_over(
           quads, std::max({least, std::int64_t{32}, power_of_two_over(quads / 16, fused_block_size)}));
