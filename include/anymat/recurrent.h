@@ -105,6 +105,8 @@ struct Result {
 /// A gradient that is not wanted is left out, and its products are saved.
 struct Wanted {
   bool input = true, weights = true, state = true;
+  /// If false, the activations may be overwritten, which saves memory, and must not be used again.
+  bool activations = true;
 };
 
 struct Gradients {

@@ -67,11 +67,11 @@ std::tuple<MatrixObject, MatrixObject, MaybeMatrix, std::optional<Kept>> run_for
 
 std::tuple<MaybeMatrix, MaybeMatrix, MaybeMatrix, std::vector<MatrixObject>> run_backward(
     const Stack& self, const Kept& kept, const Anything& output, const Anything& hidden, const Anything& cell,
-    bool of_input, bool of_weights, bool of_state) {
+    bool of_input, bool of_weights, bool of_state, bool keep) {
   const Matrix gradient = borrowed(output);
   const recurrent::State state{borrowed(hidden), borrowed(cell)};
   const recurrent::Gradients found = guarded(kept.device, kept.cost, [&] {
-    return self.backward(*kept.activations, gradient, state, {of_input, of_weights, of_state});
+    return self.backward(*kept.activations, gradient, state, {of_input, of_weights, of_state, keep});
   });
   const std::vector<recurrent::WeightShape> shapes = self.weight_shapes();
   std::vector<MatrixObject> weights;
@@ -111,9 +111,9 @@ void bind_recurrent(nb::module_& module) {
            "The output, the final hidden and cell state, and the activations.")
       .def("backward", run_backward, "activations"_a, "output"_a = nb::none(), "hidden"_a = nb::none(),
            "cell"_a = nb::none(), nb::kw_only(), "of_input"_a = true, "of_weights"_a = true,
-           "of_state"_a = true,
+           "of_state"_a = true, "keep"_a = true,
            "From the gradients of what forward() gave, those of the input, the initial state and the "
-           "weights.");
+           "weights. Without `keep`, the activations are spent.");
 }
 
 }  // namespace anymat::python

@@ -66,10 +66,11 @@ Matrix SumTables::sums_of(const Matrix& x) const {
                   sums);
   }
   const Matrix values = with_plain_rows(x);
+  // Few sums get a block each, as they may all be long.
+  const std::int64_t down = std::max(divide_up(count, sums_per_block), std::min<std::int64_t>(count, 256));
   with_element(x.dtype(), [&]<class T>(T) {
     launch(x.device(), kernel_source("row_sums", "sum_rows", x.dtype()),
-           {.blocks = {static_cast<unsigned>(divide_up(count, sums_per_block)), static_cast<unsigned>(across),
-                       1},
+           {.blocks = {static_cast<unsigned>(down), static_cast<unsigned>(across), 1},
             .threads = {32, sums_per_block, 1}},
            RowSumArguments<T>{elements_of<T>(values), values.row_stride(), elements_of<int>(starts),
                               elements_of<int>(rows), elements_of<T>(sums), static_cast<int>(count),

@@ -27,14 +27,17 @@ struct Total {
       Element terms[together][cols_each];
 #pragma unroll
       for (int i = 0; i < together; ++i) {
-        const Element* const row = all.values + __shfl_sync(~0U, own, first + i) * all.row_stride + first_col;
+        const Element* const row = all.values + __shfl_sync(~0U, own, first + i) * all.row_stride;
+        // What lies past an end is loaded from elsewhere and left out: branches would keep loads apart.
 #pragma unroll
         for (int part = 0; part < cols_each; ++part)
-          terms[i][part] = first + i < count && has(part) ? row[32 * part] : 0;
+          terms[i][part] = __ldg(row + (has(part) ? first_col + 32 * part : 0));
       }
 #pragma unroll
-      for (int i = 0; i < together * cols_each; ++i)
-        parts[i % cols_each] += terms[i / cols_each][i % cols_each];
+      for (int i = 0; i < together; ++i) {
+#pragma unroll
+        for (int part = 0; part < cols_each; ++part) parts[part] += first + i < count ? terms[i][part] : 0;
+      }
     }
   }
 

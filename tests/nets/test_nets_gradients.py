@@ -135,6 +135,19 @@ def test_cross_entropy_of_many_classes(classes, device, rng):
     assert_allclose(x.grad, shares - (np.arange(classes)[:, None] == wanted), atol=1e-11)
 
 
+@pytest.mark.parametrize(
+    ("rows", "inputs", "outputs", "bias"), [(1, 1, 1, False), (37, 64, 22, True), (5, 70, 33, True)]
+)
+def test_a_linear_layer(rows, inputs, outputs, bias, device, rng):
+    layer, x = (
+        nets.Linear(inputs, outputs, bias, dtype=np.float64, device=device),
+        weights(rng, device, inputs, rows),
+    )
+    state = layer.state_dict()
+    assert_allclose(layer(x.T), x.numpy().T @ state["weight"].T + state.get("bias", 0), atol=1e-12)
+    check_gradients(lambda: layer(x.T).T, [x, *layer.parameters()], rng)
+
+
 def test_dense_layers(device, rng):
     where = {"dtype": np.float64, "device": device}
     network = nets.Sequential(

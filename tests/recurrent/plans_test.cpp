@@ -1,6 +1,7 @@
 #include <set>
 
 #include "nets/recurrent/cpu_plan.h"
+#include "nets/recurrent/hopper/plan.h"
 #include "nets/recurrent/persistent.h"
 #include "nets/recurrent/products.h"
 #include "support/kernels.h"
@@ -16,10 +17,18 @@ cuda::GpuInfo card(int arch, int multiprocessors, std::int64_t shared_kib) {
           .arch = arch,
           .multiprocessors = multiprocessors,
           .shared_bytes = shared_kib << 10,
-          .cooperative_launch = true};
+          .cooperative_launch = true,
+          .is_hopper = arch == 90};
 }
 
 cuda::GpuInfo h100() { return card(90, 132, 227); }
+
+/// On a card whose clusters come from seven sets of 18 multiprocessors.
+std::int64_t room_for(int cluster) { return std::int64_t{18} / cluster * cluster * 7; }
+
+std::optional<HopperPlan> on_h100(const Options& options, std::int64_t sequences, bool backward) {
+  return plan_for_hopper(h100(), room_for, options, sequences, backward);
+}
 
 TEST_F(Kernels, RecurrentSweepsCompileForOldAndNewCards) {
   // Each arch takes the next cell, and the next direction.
@@ -33,6 +42,39 @@ TEST_F(Kernels, RecurrentSweepsCompileForOldAndNewCards) {
         plan_persistent(h100(), {.cell = cell, .hidden_size = 100}, 8, backward).value().source("sweep"),
         arch);
   }
+}
+
+TEST_F(Kernels, HoppersSweepsCompile) {
+  for (const bool backward : {false, true}) {
+    if (backward && !knows_hopper()) break;
+    expect_compiles(on_h100({.cell = Cell::rnn_relu, .hidden_size = 33}, 8, backward).value().source(false),
+                    90);
+    expect_compiles(on_h100({.hidden_size = 650, .peepholes = true}, 64, backward).value().source(true), 90);
+  }
+}
+
+TEST(HopperPlan, SeatsEverySequenceAndFitsTheCard) {
+  for (const std::int64_t units : {1, 100, 512, 513, 1280}) {
+    for (const bool backward : {false, true}) {
+      std::set<std::string> kernels;
+      for (std::int64_t sequences = 1; sequences < 2000; sequences += 1 + sequences / 4) {
+        const HopperPlan plan = on_h100({.hidden_size = units}, sequences, backward).value();
+        const HopperTiling& tiling = plan.tiling;
+        EXPECT_GE(plan.groups * plan.slices * tiling.width, sequences);
+        EXPECT_LE(plan.slices, tiling.most_slices());
+        EXPECT_LE(plan.shape().shared_bytes, h100().shared_bytes);
+        EXPECT_TRUE(!tiling.is_relayed() || tiling.blocks() * plan.groups <= room_for(tiling.cluster()));
+        kernels.insert(plan.source(true).prelude);
+      }
+      EXPECT_LE(kernels.size(), 4U);
+    }
+  }
+}
+
+TEST(HopperPlan, LeavesTheRestToTheOtherPaths) {
+  EXPECT_FALSE(on_h100({.hidden_size = 1536}, 64, false));
+  EXPECT_FALSE(on_h100({.cell = Cell::gru_reset_before, .hidden_size = 64}, 64, false));
+  EXPECT_FALSE(plan_for_hopper(card(120, 170, 99), room_for, {.hidden_size = 64}, 64, false));
 }
 
 TEST(PersistentPlan, FitsTheCardAndHasFewKernelsForAllBatchSizes) {

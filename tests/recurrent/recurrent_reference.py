@@ -81,7 +81,7 @@ class Case:
             dropout_seed=dropout_seed,
         )
         factors = [am.asarray(x.astype(dtype), device=device) for x in self.factors.values()]
-        *of_inputs, of_weights = stack.backward(kept, *factors, of_state=self.with_state)
+        *of_inputs, of_weights = stack.backward(kept, *factors, of_state=self.with_state, keep=False)
         return (
             as_numpy(["output", "hidden", "cell"], results),
             as_numpy(["input", "hidden", "cell", *self.weight_names], of_inputs + of_weights),

@@ -63,8 +63,8 @@ def test_full_precision_and_old_cards_go_step_by_step(calls_of, precision, env):
 
 def test_a_watchdog_cuts_a_long_sweep(calls_of):
     (whole,), (cut,) = (
-        calls_of("tensor cores", 9000),
-        calls_of("tensor cores", 9000, ANYMAT_GPU_AS="watchdog"),
+        calls_of("tensor cores", 9000, ANYMAT_GPU_AS="sm_80"),
+        calls_of("tensor cores", 9000, ANYMAT_GPU_AS="sm_80,watchdog"),
     )
     assert cut["cuLaunchKernelEx"] == whole["cuLaunchKernelEx"] + 2
 
@@ -75,6 +75,6 @@ def test_cutting_changes_no_bit(device):
     command = [sys.executable, "-c", PROGRAM, device, "tensor cores", "9000"]
     whole, cut = (
         subprocess.run(command, env=os.environ | env, capture_output=True, text=True, check=True).stdout
-        for env in ({}, {"ANYMAT_GPU_AS": "watchdog"})
+        for env in ({"ANYMAT_GPU_AS": "sm_80"}, {"ANYMAT_GPU_AS": "sm_80,watchdog"})
     )
     assert whole == cut

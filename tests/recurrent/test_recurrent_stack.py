@@ -68,11 +68,26 @@ def test_odd_sizes(device, cell, lengths, inputs, units):
 
 @pytest.mark.parametrize(
     ("cell", "lengths", "inputs", "units"),
-    [("lstm", [1] * 140 + [3] * 9, 130, 512), ("gru_reset_before", [2] * 19 + [3], 9, 650)],
+    [
+        ("lstm", [1] * 140 + [3] * 9, 130, 512),
+        ("gru_reset_before", [2] * 19 + [3], 9, 650),
+        ("lstm+peepholes", [4] * 9 + [2] * 150 + [1] * 30, 9, 650),
+        ("gru_reset_after", [3] * 5 + [1] * 4, 9, 1100),
+        ("rnn_tanh", [5] * 1500 + [2] * 4000, 3, 70),
+    ],
 )
-def test_layers_whose_weights_overflow_a_gpus_registers(device, cell, lengths, inputs, units):
+def test_layers_and_batches_that_a_gpu_takes_in_parts(device, cell, lengths, inputs, units):
     case = Case(cell, lengths, inputs, units)
     exact = case.run("cpu", np.float64, per_step=True)
+    for found, expected, tolerance in zip(
+        case.run(device, np.float32), exact, tolerances(device, "tuned"), strict=True
+    ):
+        assert_close(found, expected, tolerance)
+
+
+def test_stacked_layers_in_parts_on_many_tokens(device):
+    case = Case("lstm", [3] * 9000, 5, 100, options={"layers": 2})
+    exact = case.run("cpu", np.float64)
     for found, expected, tolerance in zip(
         case.run(device, np.float32), exact, tolerances(device, "tuned"), strict=True
     ):
@@ -199,6 +214,15 @@ def test_inputs_beyond_the_range_of_float16(device):
         case.run(device, np.float32), case.run("cpu", np.float64), tolerances(device, "tuned"), strict=True
     ):
         assert_close(found, exact, tolerance)
+
+
+@each_cell
+def test_products_beyond_the_range_of_float16(device, cell):
+    case = Case(cell, LENGTHS)
+    case.values["input"] *= 1e7
+    results, gradients = case.run(device, np.float32)
+    assert_close(results, case.expected(), tolerances(device, "tuned", cell)[0])
+    assert all(np.isfinite(gradient).all() for gradient in gradients.values())
 
 
 def test_strided_matrices_and_gradients_that_are_left_out(device):

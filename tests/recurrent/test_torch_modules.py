@@ -95,7 +95,8 @@ def test_training_follows_pytorch_step_by_step(place):
         for _ in range(5):
             optimizer.zero_grad()
             output, state = module(x, state)
-            output.relu_().sum().backward()
+            # cuDNN's output may not be changed in place.
+            (output.relu_() if module is modules[0] else output.relu()).sum().backward()
             optimizer.step()
             output.detach_(), state.detach_()
     torch.testing.assert_close(*(module.state_dict() for module in modules))
@@ -182,8 +183,10 @@ def test_what_is_missing_or_wrong_is_refused():
         torch.autograd.grad(module(x)[0].sum(), x, create_graph=True)
     with pytest.raises(NotImplementedError, match="jvp"), torch.no_grad(), forward_ad.dual_level():
         module(forward_ad.make_dual(x, x))
-    with pytest.raises(NotImplementedError, match="traced"):
-        torch.jit.trace(module, x)
+    # PyTorch 2.16 has no tracer.
+    if hasattr(torch.jit, "trace"):
+        with pytest.raises(NotImplementedError, match="traced"):
+            torch.jit.trace(module, x)
     with pytest.raises(NotImplementedError, match="not on meta"):
         ours.GRU(3, 4, device="meta")(x.to("meta"))
     with pytest.raises(RuntimeError, match="input_size"):

@@ -12,9 +12,9 @@
 namespace anymat {
 
 /// Compiles kernels with no GPU, wherever an NVRTC is found. Each *.cu needs a test of this suite that
-/// calls expect_compiles() for all of archs(): tests/runtime/test_every_cuda.py checks that, and runs the
-/// suite under each NVRTC. It sets ANYMAT_TEST_KERNELS to "all" for more archs, or to "list" to compile
-/// nothing.
+/// calls expect_compiles() for all of archs(), or those that it is for:
+/// tests/runtime/test_every_cuda.py checks that, and runs the suite under each NVRTC. It sets
+/// ANYMAT_TEST_KERNELS to "all" for more archs, or to "list" to compile nothing.
 class Kernels : public testing::Test {
  protected:
   void SetUp() override {
@@ -29,6 +29,8 @@ class Kernels : public testing::Test {
     });
     return wanted;
   }
+
+  bool knows_hopper() const { return mode_ == "list" || compiler_->version().knows_hopper(); }
 
   void expect_compiles(const cuda::KernelSource& source, int arch) const {
     if (mode_) std::printf("kernel %s sm_%d\n", source.file.c_str(), arch);

@@ -20,12 +20,11 @@ def on_engine(device: torch.device, work: Callable[[], Sequence[Matrix | None]])
     def results() -> Tensors:
         return [None if matrix is None else from_dlpack(matrix.__dlpack__()) for matrix in work()]
 
-    if device.type != "cuda":
+    # The default stream's handle is 0.
+    if device.type != "cuda" or torch.cuda.current_stream(device.index).cuda_stream == 0:
         return results()
     with torch.cuda.device(device):
         current, default = torch.cuda.current_stream(), torch.cuda.default_stream()
-        if current == default:
-            return results()
         if torch.cuda.is_current_stream_capturing():
             raise NotImplementedError("anymat.torch cannot be captured in a CUDA graph; use torch.nn there")
         default.wait_stream(current)
@@ -105,6 +104,7 @@ class Call:
                 of_input=needed[0],
                 of_state=any(needed[1:3]),
                 of_weights=any(needed[3:]),
+                keep=False,
             )
             found = [of_tokens, of_hidden, of_cell, *of_weights]
             return [found[index] if wanted else None for index, wanted in enumerate(needed)]

@@ -2,8 +2,8 @@
 // threads work on each tag, and share out the tags that it comes from or goes to. The prelude sets ELEMENT
 // and TAGS.
 
+#include "matrix/cuda/across.cuh"
 #include "matrix/cuda/launch_order.cuh"
-#include "nets/layers/across.cuh"
 #include "nets/layers/crf_shared.h"
 
 using namespace anymat;
@@ -21,8 +21,25 @@ static Element floored(Element x) { return x < low ? low : x; }
 
 /// e^x for x up to 0.
 static Element power(Element x) {
-  if (x < least_exponent<Element>) return 0;
-  return sizeof(Element) == 4 ? __expf(x) : exp(x);
+  Element result;
+  if constexpr (sizeof(Element) == 4) {
+    // One instruction, which no branch then keeps apart from its neighbours.
+    asm("ex2.approx.ftz.f32 %0, %1;"
+        : "=f"(reinterpret_cast<float&>(result))
+        : "f"(static_cast<float>(x) * 1.442695041F));
+  } else {
+    result = exp(x);
+  }
+  return x < least_exponent<Element> ? 0 : result;
+}
+
+/// Only one thread adds to a place, so the order is fixed; being atomic spares it the wait for the old value.
+static void add_to(Element* place, Element value) {
+#if __CUDA_ARCH__ >= 600
+  atomicAdd(place, value);
+#else
+  *place += value;
+#endif
 }
 
 /// Calls use(tag, is_real) for the tags of this thread. One past the last stands in for it, and stores
@@ -35,13 +52,14 @@ static void for_each_tag(const Use& use) {
   }
 }
 
-/// Calls use(k, other) for this thread's share of the tags.
+/// Calls use(k, other, is_real) for this thread's share of the tags, and likewise.
 template <class Use>
 static void for_each_other(const Use& use) {
 #pragma unroll unrolled
   for (int k = 0; k < terms; ++k) {
     const int other = k * lanes + threadIdx.x % lanes;
-    if ((k + 1) * lanes <= tags || other < tags) use(k, other);
+    const bool is_real = (k + 1) * lanes <= tags || other < tags;
+    use(k, is_real ? other : tags - 1, is_real);
   }
 }
 
@@ -52,7 +70,7 @@ class Steps {
   explicit Steps(const ChainArguments<Element>& all) : rows_(is_into ? all.turned : all.transitions) {
     if constexpr (is_resident) {
       for_each_tag([&](int tag, bool) {
-        for_each_other([&](int k, int other) {
+        for_each_other([&](int k, int other, bool) {
           own_[k] = floored(all.transitions[is_into ? other * tags + tag : tag * tags + other]);
         });
       });
@@ -157,7 +175,7 @@ class Chain {
     for (int token = 1; token < length_; ++token) {
       const Element* const before = scores(token - 1);
       Element shift = low;
-      for_each_other([&](int, int other) { shift = Largest::of(shift, before[other]); });
+      for_each_other([&](int, int other, bool) { shift = Largest::of(shift, before[other]); });
       shift = across_lanes<Largest, lanes>(shift);
       if (!decodes) shifts += shift;
       for_each_tag([&](int tag, bool is_real) {
@@ -167,16 +185,20 @@ class Chain {
         Element arrival = 3 * low, kept = 0;
         if constexpr (decodes) {
           Best best;
-          for_each_other([&](int k, int other) {
-            if (term(k, other) > best.score) best = {term(k, other), other};
+          for_each_other([&](int k, int other, bool) {
+            const Element score = term(k, other);
+            best = {Largest::of(score, best.score), score > best.score ? other : best.tag};
           });
           best.share<lanes>();
           arrival = best.score, kept = best.tag;
         } else {
           Element total = 0;
-          for_each_other([&](int k, int other) { arrival = Largest::of(arrival, term(k, other)); });
+          for_each_other([&](int k, int other, bool) { arrival = Largest::of(arrival, term(k, other)); });
           arrival = across_lanes<Largest, lanes>(arrival);
-          for_each_other([&](int k, int other) { total += power(term(k, other) - arrival); });
+          for_each_other([&](int k, int other, bool is_pair) {
+            const Element part = power(term(k, other) - arrival);
+            total += is_pair ? part : 0;
+          });
           kept = arrival += log(across_lanes<Sum, lanes>(total));
         }
         if (stores) scores(token)[tag] = floored(arrival - shift + emission), arrivals(token)[tag] = kept;
@@ -205,13 +227,13 @@ class Chain {
       for_each_tag([&](int tag, bool is_real) {
         const Element before = is_real ? scores(token - 1)[tag] : low;
         Element share = 0;
-        for_each_other([&](int k, int other) {
+        for_each_other([&](int k, int other, bool is_pair) {
           const Element pair =
               power(steps.at(tag, k, other) + before - arrivals(token)[other]) * scores(token)[other];
           const Element count = pair - (tag == gold_from && other == gold_to ? 1 : 0);
-          share += pair;
+          share += is_pair ? pair : 0;
           if (is_resident) own_counts[k] += count;
-          if (!is_resident && is_real && count != 0) counts(2 + tag)[other] += count;
+          if (!is_resident && is_real && is_pair) add_to(counts(2 + tag) + other, count);
         });
         share = across_lanes<Sum, lanes>(share);
         __syncwarp();
@@ -221,7 +243,10 @@ class Chain {
     }
     if constexpr (is_resident) {
       for_each_tag([&](int tag, bool is_real) {
-        if (is_real) for_each_other([&](int k, int other) { counts(2 + tag)[other] = own_counts[k]; });
+        if (is_real)
+          for_each_other([&](int k, int other, bool is_pair) {
+            if (is_pair) counts(2 + tag)[other] = own_counts[k];
+          });
       });
     }
   }

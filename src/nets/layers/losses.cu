@@ -1,7 +1,7 @@
 // A thread block for each row. The prelude sets ELEMENT.
 
+#include "matrix/cuda/across.cuh"
 #include "matrix/cuda/launch_order.cuh"
-#include "nets/layers/across.cuh"
 #include "nets/layers/losses_shared.h"
 
 using namespace anymat;

@@ -28,7 +28,8 @@ Recurrent::Result Recurrent::operator()(const Ragged& x, const State& initial, R
   const recurrent::Wanted wanted{
       .input = x.values().needs_gradient(),
       .weights = std::ranges::any_of(std::span(inputs).subspan(first_weight), &Variable::needs_gradient),
-      .state = initial.hidden.needs_gradient() || initial.cell.needs_gradient()};
+      .state = initial.hidden.needs_gradient() || initial.cell.needs_gradient(),
+      .activations = false};
   const auto backward = [stack = stack_, saved, wanted,
                          activations = result.activations](std::span<const Matrix> given) {
     for (const Saved& matrix : saved) matrix.get();

@@ -149,7 +149,7 @@ struct GruResetBefore : Gru {
 
 template <bool rectifies>
 struct Rnn {
-  static constexpr CellShape shape() { return {1, 1, 1, 1, false, false}; }
+  static constexpr CellShape shape() { return {1, 1, 1, 1, false, false, !rectifies}; }
 
   template <int, class T>
   static T forward(Unit<T>& u, const T* sums) {

@@ -9,11 +9,33 @@
 namespace anymat::recurrent {
 namespace {
 
+constexpr auto float16 = cuda::TensorCores::float16;
+
 /// A row of `blocks` blocks for each token.
 Matrix by_token(const Pass& pass, int blocks, bool narrow) {
   const std::int64_t units = pass.options.hidden_size;
   return Matrix::empty(pass.schedule.tokens, blocks * (narrow ? narrow_block(units) / 2 : units),
                        narrow ? DType::int32 : pass.dtype(), pass.device());
+}
+
+void multiply_inputs(const Pass& pass, const Matrix& input, const Track& track) {
+  const Matrix& weights = track.weights.input;
+  const std::int64_t units = pass.options.hidden_size, tokens = input.rows();
+  if (is_narrow(input))
+    return multiply(input, narrowed(weights, units, float16).t(), track.inputs, 0, false, float16);
+  if (!is_narrow(track.inputs))
+    return multiply(input, weights.t(), track.inputs, 0, pass.options.full_precision);
+  // A band of the product is rounded while it is in cache.
+  constexpr std::int64_t band_size = 1 << 23;
+  const std::int64_t each = divide_up(tokens, divide_up(tokens * weights.rows(), band_size));
+  const Matrix room = Matrix::empty(each, weights.rows(), pass.dtype(), pass.device());
+  for (std::int64_t first = 0; first < tokens; first += each) {
+    const std::int64_t end = std::min(tokens, first + each), blocks = (end - first) * weights.rows() / units;
+    const Matrix band = room.slice_rows(0, end - first);
+    multiply(input.slice_rows(first, end), weights.t(), band, 0, false);
+    fill_narrow(band.reshape(blocks, units), 0, float16,
+                track.inputs.slice_rows(first, end).reshape(blocks, narrow_block(units) / 2));
+  }
 }
 
 void run_sweeps(Pass& pass, bool persistent) {
@@ -96,14 +118,19 @@ class WeightGradients {
 
 }  // namespace
 
-void forward_layer(Pass& pass, const Matrix& input, bool keep) {
+void forward_layer(Pass& pass, const Matrix& input, bool is_bounded, bool keep) {
   const CellShape shape = shape_of(pass.options.cell);
   const bool persistent = can_persist(pass, keep);
+  const bool is_inputs_narrow = persistent && shape.saturates;
+  // float16 has TF32's digits and twice its speed, which pays for the copies from this size on.
+  const bool in_float16 = is_inputs_narrow && is_bounded && input.rows() >= 1024 &&
+                          input.rows() * pass.tracks[0].weights.input.size() >= 1 << 30;
+  const Matrix left = in_float16 ? narrowed(input, 0, float16) : input;
   for (Track& track : pass.tracks) {
-    track.inputs = by_token(pass, shape.gates, false);
-    multiply(input, track.weights.input.t(), track.inputs, 0, pass.options.full_precision);
+    track.inputs = by_token(pass, shape.gates, is_inputs_narrow);
+    multiply_inputs(pass, left, track);
     if (!keep) continue;
-    track.gates = persistent ? by_token(pass, shape.gates, true) : track.inputs;
+    track.gates = persistent == is_inputs_narrow ? track.inputs : by_token(pass, shape.gates, true);
     track.kept = by_token(pass, shape.has_extra ? 2 : 1, persistent);
   }
   run_sweeps(pass, persistent);
@@ -113,8 +140,11 @@ LayerGradients backward_layer(Pass& pass, const Matrix& input, const Wanted& wan
   const Options& options = pass.options;
   const CellShape shape = shape_of(options.cell);
   const bool narrow = is_narrow(pass.tracks[0].gates);
+  // A unit's gradients can take the place of its gates once those are loaded.
+  const bool overwrites = !wanted.activations && shape.slots == shape.gates && shape.phases == 1 &&
+                          !(narrow && exchanges_through_slots(pass));
   for (Track& track : pass.tracks) {
-    track.slots = by_token(pass, shape.slots, narrow);
+    track.slots = overwrites ? track.gates : by_token(pass, shape.slots, narrow);
     if (!wanted.weights || !(options.bias || options.peepholes)) continue;
     const int blocks = shape.slots + (options.peepholes ? peephole_count : 0);
     track.totals =

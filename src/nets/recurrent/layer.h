@@ -7,8 +7,9 @@
 namespace anymat::recurrent {
 
 /// The tracks come with their weights, their initial state and room for their output. They leave with the
-/// final state, and if they are to `keep` them with their activations.
-void forward_layer(Pass& pass, const Matrix& input, bool keep);
+/// final state, and if they are to `keep` them with their activations. An input `is_bounded` if it is the h
+/// of a cell that squashes it.
+void forward_layer(Pass& pass, const Matrix& input, bool is_bounded, bool keep);
 
 struct LayerGradients {
   Matrix input{};

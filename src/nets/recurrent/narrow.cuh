@@ -11,6 +11,13 @@ struct Float16 {
     return bits == 0xFFFF ? 0x7FFF : bits;
   }
 
+  /// From sm_80 on.
+  static unsigned pair(float low, float high) {
+    unsigned bits;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+    return bits;
+  }
+
   static float to_float(unsigned short bits) {
     float value;
     asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -25,8 +32,20 @@ struct Bfloat16 {
     return value == value ? (bits + 0x7FFF + (bits >> 16 & 1)) >> 16 : 0x7FFF;
   }
 
+  static unsigned pair(float low, float high) {
+    unsigned bits;
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(bits) : "f"(high), "f"(low));
+    return bits;
+  }
+
   static float to_float(unsigned short bits) { return __uint_as_float(unsigned{bits} << 16); }
 };
+
+/// The hardware's, from sm_75 on. Its relative error, 2^-11, is that of rounding to float16.
+inline float quick_tanh(float x) {
+  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+  return x;
+}
 
 /// Eight of them.
 struct alignas(16) Piece {

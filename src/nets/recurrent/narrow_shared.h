@@ -13,6 +13,8 @@ struct NarrowArguments {
   Int64 pitch, cols, pieces_across;
   /// Of the result. Each `block` rows become `padded_block`.
   int rows, block, padded_block;
+  /// Otherwise to bfloat16.
+  bool to_float16;
 };
 
 }  // namespace anymat::recurrent

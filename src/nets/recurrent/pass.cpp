@@ -34,6 +34,10 @@ std::string define_cell(Cell cell) {
   return format_text("#define CELL {}\n", names.at(static_cast<std::size_t>(cell)));
 }
 
+std::string define_work(bool backward) {
+  return backward ? "#define WORK BackwardWork\n" : "#define WORK ForwardWork\n";
+}
+
 Order Pass::host_order() const { return order_in(schedule.tables.data(), *this, false); }
 
 Rows Pass::rows_of(const Matrix& matrix) const {
@@ -51,13 +55,13 @@ Sweep Pass::sweep_of(const Track& track) const {
           .peepholes = rows_of(track.weights.peepholes),
           .hidden = rows_of(track.hidden),
           .cell = rows_of(track.cell),
-          .totals = rows_of(track.totals),
-          .inputs = rows_of(track.inputs),
+          .totals = {rows_of(track.totals)},
+          .inputs = {{rows_of(track.inputs)}},
           .output = rows_of(track.output),
           .cells = rows_of(track.cells),
-          .gates = {rows_of(track.gates)},
-          .kept = {rows_of(track.kept)},
-          .slots = {rows_of(track.slots)}};
+          .gates = {{rows_of(track.gates)}},
+          .kept = {{rows_of(track.kept)}},
+          .slots = {{rows_of(track.slots)}}};
 }
 
 }  // namespace anymat::recurrent

@@ -31,6 +31,8 @@ decltype(auto) with_cell(Cell cell, const Body& body) {
 CellShape shape_of(Cell cell);
 /// The prelude that names that struct CELL.
 std::string define_cell(Cell cell);
+/// And the one that names the WORK of work_shared.h.
+std::string define_work(bool backward);
 
 /// Of one direction of one layer, or their gradients.
 struct Weights {

@@ -7,6 +7,7 @@
 // stage.
 
 #include "nets/recurrent/narrow.cuh"
+#include "nets/recurrent/on_chip.cuh"
 #include "nets/recurrent/persistent_shared.h"
 #include "nets/recurrent/work_shared.h"
 
@@ -28,14 +29,11 @@ inline float hyperbolic(float x) {
   return 1 - __fdividef(2, 1 + __expf(2 * x));
 }
 
-/// Rows::at() with a constant size of block, which saves most of a stage's address arithmetic.
-template <class Element>
-Element* address_in(const Rows& rows, int row, int block, int unit) {
-  return rows.at<Element>(row, 0, unit) + block * (sizeof(Element) == 2 ? chunks * Tiling::chunk : size);
-}
+using Address = Addresses<size>;
 
 inline int lane() { return threadIdx.x % 32; }
 inline int warp() { return threadIdx.x / 32; }
+inline int own_unit() { return blockIdx.x * units + threadIdx.x % units; }
 
 /// A product may take its terms in any order, so a lane takes eight that lie side by side in the operand.
 inline int first_term_of_lane() { return lane() % 4 * 8; }
@@ -104,28 +102,28 @@ struct At {
   unsigned short* operand;
 
   float load(const Rows& rows, int line, int block) const {
-    return real ? *address_in<float>(rows, line, block, unit) : 0;
+    return real ? *Address::in<float>(rows, line, block, unit) : 0;
   }
   float load(const BoundedRows& rows, int line, int block) const {
-    return Float16::to_float(*address_in<unsigned short>(rows, line, block, unit));
+    return Float16::to_float(*Address::in<unsigned short>(rows, line, block, unit));
   }
   float load(const UnboundedRows& rows, int line, int block) const {
-    return Bfloat16::to_float(*address_in<unsigned short>(rows, line, block, unit));
+    return Bfloat16::to_float(*Address::in<unsigned short>(rows, line, block, unit));
   }
 
   void store(const Rows& rows, int line, int block, float value) const {
-    if (real) *address_in<float>(rows, line, block, unit) = value;
+    if (real) *Address::in<float>(rows, line, block, unit) = value;
   }
   void store(const BoundedRows& rows, int line, int block, float value) const {
-    *address_in<unsigned short>(rows, line, block, unit) = Float16::from(value);
+    *Address::in<unsigned short>(rows, line, block, unit) = Float16::from(value);
   }
   void store(const UnboundedRows& rows, int line, int block, float value) const {
-    send(address_in<unsigned short>(rows, line, block, unit), Bfloat16::from(value));
+    send(Address::in<unsigned short>(rows, line, block, unit), Bfloat16::from(value));
   }
 
   /// Atomic only so as not to wait for the old value: no other thread adds there.
   void add(const Rows& rows, int line, int block, float value) const {
-    if (real) atomicAdd(address_in<float>(rows, line, block, unit), value);
+    if (real) atomicAdd(Address::in<float>(rows, line, block, unit), value);
   }
 
   void publish(int, float value) const {
@@ -140,6 +138,7 @@ class Sweeper {
   Sweeper(const PersistentTrack& track, int tokens, Piece* shared)
       : track_(track),
         tokens_(tokens),
+        constants_(track.sweep, At{.unit = own_unit(), .real = own_unit() < size}, tiling().backward),
         spilled_(shared + threadIdx.x),
         sums_(reinterpret_cast<float*>(shared + (fragment_count - held_count) * threads)) {
     const Piece* const own =
@@ -157,8 +156,7 @@ class Sweeper {
     constexpr int each = (units * width + threads - 1) / threads;
     const Sweep& sweep = track_.sweep;
     const Stage stage = order.stage(index);
-    const int alive = order.alive[stage.step], fed = order.fed(index),
-              unit = blockIdx.x * units + threadIdx.x % units;
+    const int alive = order.alive[stage.step], fed = order.fed(index), unit = own_unit();
     const auto seat_of = [](int i) { return static_cast<int>(threadIdx.x + i * threads) / units; };
     const auto is_active = [&](int i) { return seat_of(i) < width && first + seat_of(i) < alive; };
 
@@ -171,7 +169,8 @@ class Sweeper {
       at[i] = {order.row(rank, stage.step), order.sequence[rank], unit,
                size % Tiling::chunk == 0 || unit < size, operand_of(order, stage, rank) + unit};
       work[i].load(sweep, at[i]);
-      prefetch_next_token(order, stage, rank, unit);
+      // Neighbours share a sector, so each of eight asks for another block.
+      prefetch_token<CELL, size>(sweep, order, next_row(order, stage.step, rank), unit, threadIdx.x % 8);
     }
     if constexpr (Work::sum_count > 0) {
       constexpr int weights = tiling().backward ? (phase + 1) % CELL::shape().phases : phase;
@@ -186,7 +185,8 @@ class Sweeper {
       for (int k = 0; k < Work::sum_count; ++k) {
         if (first < fed) sums[k] = total(seat_of(i), k * units + threadIdx.x % units);
       }
-      work[i].finish(sweep, at[i], sums);
+      work[i].compute(at[i], constants_, sums);
+      work[i].store(sweep, at[i]);
     }
   }
 
@@ -194,10 +194,10 @@ class Sweeper {
   /// Where a stage leaves a rank's operand.
   unsigned short* operand_of(const Order& order, Stage stage, int rank) const {
     if (tiling().backward)
-      return address_in<unsigned short>(track_.exchange, order.row(rank, stage.step), 0, 0);
+      return Address::in<unsigned short>(track_.exchange, order.row(rank, stage.step), 0, 0);
     return stage.phase == Stage::edge
-               ? address_in<unsigned short>(track_.exchange, tokens_ + rank, 0, 0)
-               : address_in<unsigned short>(track_.exchange, order.row(rank, stage.step), stage.phase, 0);
+               ? Address::in<unsigned short>(track_.exchange, tokens_ + rank, 0, 0)
+               : Address::in<unsigned short>(track_.exchange, order.row(rank, stage.step), stage.phase, 0);
   }
 
   /// Going backward, the chunks of a phase's gates lie among the slots.
@@ -206,27 +206,6 @@ class Sweeper {
     if (!tiling().backward) return chunk * Tiling::chunk;
     const int gate = CELL::shape().first_gate(phase) + chunk / chunks;
     return (CELL::shape().slot_of_sum(gate) * chunks + chunk % chunks) * Tiling::chunk;
-  }
-
-  /// From memory into the second-level cache, a step ahead.
-  void prefetch_next_token(const Order& order, Stage stage, int rank, int unit) const {
-    const int step = stage.step + (tiling().backward ? -1 : 1), block = threadIdx.x % 8;
-    if (step < 0 || step >= order.length[rank] || unit >= size) return;
-    // Neighbours share a sector, so each of eight asks for another block.
-    const Sweep& sweep = track_.sweep;
-    const int row = order.row(rank, step), gates = CELL::shape().gates,
-              kept = CELL::shape().has_extra ? 2 : 1;
-    const void* wanted = nullptr;
-    if (!tiling().backward) {
-      if (block < gates) wanted = address_in<float>(sweep.inputs, row, block, unit);
-    } else if (block < gates) {
-      wanted = address_in<unsigned short>(sweep.gates, row, block, unit);
-    } else if (block < gates + kept) {
-      wanted = address_in<unsigned short>(sweep.kept, row, block - gates, unit);
-    } else if (sweep.output.data != nullptr) {
-      wanted = address_in<float>(sweep.output, row, 0, unit);
-    }
-    if (wanted != nullptr) asm volatile("prefetch.global.L2 [%0];" ::"l"(wanted));
   }
 
   /// Leaves each warp's part of the sums in shared memory. This lane brings the operands that stage `source`
@@ -295,6 +274,7 @@ class Sweeper {
 
   const PersistentTrack& track_;
   int tokens_;
+  Constants<CELL, float> constants_;
   Piece* spilled_;
   float* sums_;
   Piece held_[held_count];

@@ -9,6 +9,12 @@
 
 namespace anymat::recurrent {
 
+/// Its struct in narrow.cuh, and its name in PTX.
+struct OperandFormat {
+  const char *name, *in_ptx;
+};
+OperandFormat operand_format(Cell cell, bool backward);
+
 struct PersistentPlan {
   Cell cell;
   Tiling tiling;
@@ -30,5 +36,7 @@ std::optional<PersistentPlan> plan_persistent(const cuda::GpuInfo& gpu, const Op
 /// Of a forward pass. If it is to `keep` activations, its backward pass must fit too.
 bool can_persist(const Pass& pass, bool keep);
 void run_persistent(const Pass& pass);
+/// Whether a backward pass sends its gradients between thread blocks through the slots.
+bool exchanges_through_slots(const Pass& pass);
 
 }  // namespace anymat::recurrent

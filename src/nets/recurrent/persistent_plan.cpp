@@ -1,5 +1,3 @@
-// The figures here are estimates for Hopper: none has been timed.
-
 #include <algorithm>
 #include <cmath>
 
@@ -16,7 +14,7 @@ static_assert(narrow_block(1) == Tiling::chunk);
 /// Four registers each, out of a thread's 255. More sequences need more for their sums.
 constexpr int most_held_for_8 = 32, most_held_for_16 = 24;
 
-// A multiprocessor's cycles, and what it gets through in one.
+// Estimates of a multiprocessor's cycles, and of what it gets through in one.
 constexpr double fixed_cycles = 1200;
 constexpr double operand_bytes_per_cycle = 24, shared_bytes_per_cycle = 128, multiplications_per_cycle = 2400;
 /// On the slowest cards that have these tensor cores, with other work on the display.
@@ -36,15 +34,19 @@ double cycles_of(const Tiling& tiling) {
 
 }  // namespace
 
-cuda::KernelSource PersistentPlan::source(const char* entry) const {
+OperandFormat operand_format(Cell cell, bool backward) {
   // float16 has three more bits, but only a bounded h is safe within its range.
-  const bool bounded = !tiling.backward && cell != Cell::rnn_relu;
+  return backward || cell == Cell::rnn_relu ? OperandFormat{"Bfloat16", "bf16"}
+                                            : OperandFormat{"Float16", "f16"};
+}
+
+cuda::KernelSource PersistentPlan::source(const char* entry) const {
+  const OperandFormat format = operand_format(cell, tiling.backward);
   return {"nets/recurrent/persistent.cu", entry,
-          define_cell(cell) + format_text("#define TILING {}, {}, {}, {}, {}\n#define WORK {}\n#define "
-                                          "FORMAT {}\n#define MMA_TYPE \"{}\"\n",
-                                          tiling.backward, tiling.size, tiling.units, tiling.width,
-                                          tiling.most_held, tiling.backward ? "BackwardWork" : "ForwardWork",
-                                          bounded ? "Float16" : "Bfloat16", bounded ? "f16" : "bf16")};
+          define_cell(cell) + define_work(tiling.backward) +
+              format_text("#define TILING {}, {}, {}, {}, {}\n#define FORMAT {}\n#define MMA_TYPE \"{}\"\n",
+                          tiling.backward, tiling.size, tiling.units, tiling.width, tiling.most_held,
+                          format.name, format.in_ptx)};
 }
 
 cuda::LaunchShape PersistentPlan::shape() const {

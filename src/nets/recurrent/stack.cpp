@@ -173,7 +173,8 @@ Result Stack::forward(std::span<const Matrix> weights, const Matrix& input, cons
     if (mode.with_cells && layer + 1 == options_.layers)
       cells = Matrix::empty(x.rows(), output_size(), x.dtype(), device);
     connect(pass, layer, state, output, cells);
-    forward_layer(pass, x, mode.keep_activations);
+    forward_layer(pass, x, layer > 0 && options_.cell != Cell::rnn_relu && options_.dropout < 0.99,
+                  mode.keep_activations);
     if (mode.keep_activations) {
       Activations::Layer& saved = kept.layers.emplace_back(Activations::Layer{x, mask});
       for (const Track& track : pass.tracks) {
@@ -208,8 +209,9 @@ Gradients Stack::backward(const Activations& activations, const Matrix& output_g
     const Activations::Layer& saved = activations.layers[layer];
     Pass pass{options_, layout.schedule(), activations.tables, true, !wanted.state, saved.tracks};
     connect(pass, layer, state, gradient, layer + 1 == options_.layers ? of_cells : Matrix());
-    const LayerGradients found =
-        backward_layer(pass, saved.input, {.input = wanted.input || layer > 0, .weights = wanted.weights});
+    const LayerGradients found = backward_layer(
+        pass, saved.input,
+        {.input = wanted.input || layer > 0, .weights = wanted.weights, .activations = wanted.activations});
     std::size_t next = layer * directions() * members.size();
     for (const Weights& of_track : found.weights) {
       for (const auto member : members) weights[next++] = of_track.*member;

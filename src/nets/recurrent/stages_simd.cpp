@@ -61,16 +61,14 @@ struct At {
   }
 };
 
-template <class Work, class T, bool whole>
+template <class Cell, class Work, class T, bool whole>
 void finish_batch(const Sweep& sweep, const StagePart& part, const At<T, whole>& at) {
-  Work work;
-  work.load(sweep, at);
   xsimd::batch<T> sums[4];
   for (int i = 0; i < Work::sum_count; ++i) {
     sums[i] = at.index < part.fed ? at.read(part.sums.at<T>(at.index, i, at.unit - part.first_unit))
                                   : xsimd::batch<T>(T(0));
   }
-  work.finish(sweep, at, sums);
+  do_work<Cell, Work>(sweep, at, sums);
 }
 
 /// Tokens' rows lie far apart, and seldom in cache.
@@ -80,7 +78,7 @@ void prefetch_token(const Sweep& sweep, int row, int unit) {
     for (int block = 0; rows.data != nullptr && block < blocks; ++block)
       cpu::prefetch(rows.at<T>(row, block, unit));
   };
-  prefetch(sweep.order.backward ? static_cast<const Rows&>(sweep.gates) : sweep.inputs, Cell::shape().gates);
+  prefetch(sweep.order.backward ? sweep.gates : sweep.inputs, Cell::shape().gates);
   prefetch(sweep.kept, Cell::shape().has_extra ? 2 : 1);
   prefetch(sweep.slots, Cell::shape().slots);
   prefetch(sweep.output, 1);
@@ -102,12 +100,12 @@ ANYMAT_FLATTEN void finish_part(const Sweep& given_sweep, const StagePart& given
           index + 1 < part.count ? sweep.order.row(rank + part.rank_step, part.stage.step) : row;
       for (; unit + lanes <= part.end_unit; unit += lanes) {
         if (unit * sizeof(T) % 64 == 0) prefetch_token<Cell, T>(sweep, next_row, unit);
-        finish_batch<Work>(sweep, part, At<T, true>{row, sequence, unit, lanes, index, part.operand});
+        finish_batch<Cell, Work>(sweep, part, At<T, true>{row, sequence, unit, lanes, index, part.operand});
       }
     }
     for (; unit < part.end_unit; unit += lanes) {
       const int count = part.end_unit - unit < lanes ? part.end_unit - unit : lanes;
-      finish_batch<Work>(sweep, part, At<T, false>{row, sequence, unit, count, index, part.operand});
+      finish_batch<Cell, Work>(sweep, part, At<T, false>{row, sequence, unit, count, index, part.operand});
     }
   }
 }

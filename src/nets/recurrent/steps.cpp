@@ -30,8 +30,8 @@ void finish_on_gpu(Device device, cuda::Kernel kernel, const Sweep& sweep, const
 
 cuda::KernelSource step_source(Cell cell, DType dtype, bool backward) {
   return {"nets/recurrent/steps.cu", "finish_stage",
-          define_cell(cell) + format_text("#define ELEMENT {}\n#define WORK {}\n", cuda::type_name(dtype),
-                                          backward ? "BackwardWork" : "ForwardWork")};
+          define_cell(cell) + define_work(backward) +
+              format_text("#define ELEMENT {}\n", cuda::type_name(dtype))};
 }
 
 void run_steps(const Pass& pass) {

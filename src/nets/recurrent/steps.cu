@@ -28,11 +28,10 @@ extern "C" __global__ void finish_stage(const StepArguments arguments) {
   const At at{sweep.order.row(rank, part.stage.step), sweep.order.sequence[rank],
               static_cast<int>(thread - Int64{rank} * sweep.units), rank, part.operand};
   with_phase<CELL>(part.stage.phase, [&]<int phase>() {
-    WORK<CELL, phase, T> work;
-    work.load(sweep, at);
+    using Work = WORK<CELL, phase, T>;
     T sums[4];
-    for (int i = 0; i < work.sum_count; ++i) sums[i] = rank < part.fed ? at.load(part.sums, rank, i) : T(0);
-    work.finish(sweep, at, sums);
+    for (int i = 0; i < Work::sum_count; ++i) sums[i] = rank < part.fed ? at.load(part.sums, rank, i) : T(0);
+    do_work<CELL, Work>(sweep, at, sums);
   });
 }
 

@@ -16,6 +16,7 @@ struct CellShape {
   int slots;
   /// Whether it uses Unit::c, and Unit::extra.
   bool has_c, has_extra;
+  bool saturates = true;
 
   constexpr int first_gate(int phase) const { return phase == 0 ? 0 : split; }
   constexpr int end_gate(int phase) const { return phase + 1 < phases ? split : gates; }
@@ -79,8 +80,14 @@ struct Rows {
 
 /// The persistent kernels keep these in 16 bits: activations as float16, and as bfloat16 whatever has no
 /// bounds.
-struct BoundedRows : Rows {};
-struct UnboundedRows : Rows {};
+struct NarrowRows : Rows {};
+struct BoundedRows : NarrowRows {};
+struct UnboundedRows : NarrowRows {};
+/// A block of units in those is padded with zeros to this.
+constexpr Int64 narrow_block(Int64 units) { return (units + 31) / 32 * 32; }
+
+/// Only their sum over all rows is used.
+struct TotalRows : Rows {};
 
 struct Sweep {
   Order order;
@@ -90,9 +97,11 @@ struct Sweep {
   /// By sequence: the state, or going backward its gradient.
   Rows hidden, cell;
   /// By sequence, the sums over its tokens of each slot's gradient, then of each peephole's.
-  Rows totals;
-  /// By token: the input's products; the output and an LSTM's cell state, or their gradients.
-  Rows inputs, output, cells;
+  TotalRows totals;
+  /// By token: the input's products, which are floats on every path for a cell that never saturates.
+  BoundedRows inputs;
+  /// By token: the output and an LSTM's cell state, or their gradients.
+  Rows output, cells;
   /// By token, for the backward pass: the activations; the old h, then Unit::extra.
   BoundedRows gates;
   UnboundedRows kept;

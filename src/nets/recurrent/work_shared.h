@@ -1,8 +1,8 @@
 #pragma once
 
-// The work of a stage comes in two halves, so that its loads can be under way while its sums are made. Each
-// path has its own `At`, which names a `row`, a `sequence` and a unit. It can load and store there, and
-// publish(index, value) a block of the next product's operand.
+// The work of a stage comes in three parts, so that its loads can be under way while its sums are made, and
+// its stores can wait until the next stage has its operand. Each path has its own `At`, which names a `row`,
+// a `sequence` and a unit. It can load and store there, and publish(index, value) a block of that operand.
 
 #include "nets/recurrent/cells_shared.h"
 
@@ -13,11 +13,25 @@ constexpr bool is_lstm() {
   return Cell::shape().gates == Lstm::shape().gates;
 }
 
-template <class Cell, class T, class At>
-void load_peepholes(Unit<T>& unit, const Sweep& sweep, const At& at) {
-  const bool present = is_lstm<Cell>() && sweep.peepholes.data != nullptr;
-  for (int i = 0; i < peephole_count; ++i) unit.peephole[i] = present ? at.load(sweep.peepholes, 0, i) : T(0);
-}
+/// What is the same for all tokens, so that a thread which keeps its units need load it only once.
+template <class Cell, class T>
+struct Constants {
+  /// By slot. A gate's two biases are added up, unless its sum has a slot of its own.
+  T bias[4], peephole[peephole_count];
+
+  template <class At>
+  Constants(const Sweep& sweep, const At& at, bool backward) {
+    const bool has_peepholes = is_lstm<Cell>() && sweep.peepholes.data != nullptr;
+    for (int i = 0; i < peephole_count; ++i)
+      peephole[i] = has_peepholes ? at.load(sweep.peepholes, 0, i) : T(0);
+    for (T& value : bias) value = T(0);
+    if (backward || sweep.input_bias.data == nullptr) return;
+    for (int gate = 0; gate < Cell::shape().gates; ++gate) {
+      bias[gate] = at.load(sweep.input_bias, 0, gate);
+      bias[Cell::shape().slot_of_sum(gate)] += at.load(sweep.recurrent_bias, 0, gate);
+    }
+  }
+};
 
 template <class Cell, int phase, class T>
 class ForwardWork {
@@ -28,21 +42,24 @@ class ForwardWork {
   void load(const Sweep& sweep, const At& at) {
     unit_.h = at.load(sweep.hidden, at.sequence, 0);
     if constexpr (Cell::shape().has_c) unit_.c = at.load(sweep.cell, at.sequence, 0);
-    load_peepholes<Cell>(unit_, sweep, at);
-    unit_.sum_bias = T(0);
     for (int gate = first; gate < first + sum_count; ++gate) {
-      unit_.gate[gate] = at.load(sweep.inputs, at.row, gate);
-      if (sweep.input_bias.data == nullptr) continue;
-      unit_.gate[gate] += at.load(sweep.input_bias, 0, gate);
-      T& biased = Cell::shape().slot_of_sum(gate) == gate ? unit_.gate[gate] : unit_.sum_bias;
-      biased += at.load(sweep.recurrent_bias, 0, gate);
+      unit_.gate[gate] = Cell::shape().saturates
+                             ? at.load(sweep.inputs, at.row, gate)
+                             : at.load(static_cast<const Rows&>(sweep.inputs), at.row, gate);
     }
   }
 
   template <class At>
-  void finish(const Sweep& sweep, const At& at, const T* sums) {
-    const T old = unit_.h;
+  void compute(const At& at, const Constants<Cell, T>& constants, const T* sums) {
+    for (int i = 0; i < peephole_count; ++i) unit_.peephole[i] = constants.peephole[i];
+    for (int gate = first; gate < first + sum_count; ++gate) unit_.gate[gate] += constants.bias[gate];
+    unit_.sum_bias = constants.bias[Cell::shape().slots - 1];
+    old_h_ = unit_.h;
     at.publish(0, Cell::template forward<phase>(unit_, sums));
+  }
+
+  template <class At>
+  void store(const Sweep& sweep, const At& at) const {
     if constexpr (Cell::shape().has_c) at.store(sweep.cell, at.sequence, 0, unit_.c);
     if constexpr (phase + 1 == Cell::shape().phases) {
       at.store(sweep.hidden, at.sequence, 0, unit_.h);
@@ -52,13 +69,14 @@ class ForwardWork {
     if (sweep.gates.data == nullptr) return;
     for (int gate = first; gate < first + sum_count; ++gate)
       at.store(sweep.gates, at.row, gate, unit_.gate[gate]);
-    if constexpr (phase == 0) at.store(sweep.kept, at.row, 0, old);
+    if constexpr (phase == 0) at.store(sweep.kept, at.row, 0, old_h_);
     if constexpr (phase == 0 && Cell::shape().has_extra) at.store(sweep.kept, at.row, 1, unit_.extra);
   }
 
  private:
   static constexpr int first = Cell::shape().first_gate(phase);
   Unit<T> unit_;
+  T old_h_;
 };
 
 template <class Cell, class T>
@@ -72,9 +90,12 @@ class ForwardWork<Cell, Stage::edge, T> {
   }
 
   template <class At>
-  void finish(const Sweep&, const At& at, const T*) {
+  void compute(const At& at, const Constants<Cell, T>&, const T*) {
     at.publish(0, h_);
   }
+
+  template <class At>
+  void store(const Sweep&, const At&) const {}
 
  private:
   T h_;
@@ -91,7 +112,6 @@ class BackwardWork {
       unit_.gate[gate] = at.load(sweep.gates, at.row, gate);
     unit_.h = at.load(sweep.kept, at.row, 0);
     if constexpr (Cell::shape().has_extra) unit_.extra = at.load(sweep.kept, at.row, 1);
-    load_peepholes<Cell>(unit_, sweep, at);
     gradient_.h = at.load(sweep.hidden, at.sequence, 0);
     if constexpr (Cell::shape().has_c) gradient_.c = at.load(sweep.cell, at.sequence, 0);
     if (is_last && sweep.output.data != nullptr) gradient_.h += at.load(sweep.output, at.row, 0);
@@ -99,10 +119,15 @@ class BackwardWork {
   }
 
   template <class At>
-  void finish(const Sweep& sweep, const At& at, const T* sums) {
+  void compute(const At& at, const Constants<Cell, T>& constants, const T* sums) {
+    for (int i = 0; i < peephole_count; ++i) unit_.peephole[i] = constants.peephole[i];
     Cell::template backward<phase>(unit_, gradient_, at.settled(sums[0]));
     for (int i = 0; i < Cell::shape().gates_in(phase); ++i)
       at.publish(i, gradient_.slot[Cell::shape().slot_of_sum(first + i)]);
+  }
+
+  template <class At>
+  void store(const Sweep& sweep, const At& at) const {
     for (int slot = first; slot < end; ++slot) at.store(sweep.slots, at.row, slot, gradient_.slot[slot]);
     at.store(sweep.hidden, at.sequence, 0, at.settled(gradient_.h));
     if constexpr (Cell::shape().has_c) at.store(sweep.cell, at.sequence, 0, at.settled(gradient_.c));
@@ -132,10 +157,27 @@ class BackwardWork<Cell, Stage::edge, T> {
   void load(const Sweep&, const At&) {}
 
   template <class At>
-  void finish(const Sweep& sweep, const At& at, const T* sums) {
-    at.add(sweep.hidden, at.sequence, 0, sums[0]);
+  void compute(const At&, const Constants<Cell, T>&, const T* sums) {
+    sum_ = sums[0];
   }
+
+  template <class At>
+  void store(const Sweep& sweep, const At& at) const {
+    at.add(sweep.hidden, at.sequence, 0, sum_);
+  }
+
+ private:
+  T sum_;
 };
+
+/// All three parts, once the sums are there.
+template <class Cell, class Work, class At, class T>
+void do_work(const Sweep& sweep, const At& at, const T* sums) {
+  Work work;
+  work.load(sweep, at);
+  work.compute(at, Constants<Cell, T>(sweep, at, sweep.order.backward), sums);
+  work.store(sweep, at);
+}
 
 /// Calls `body.operator()<phase>()`.
 template <class Cell, class Body>

@@ -24,6 +24,7 @@ enum class Status : int {
   system_not_ready = 802,
   driver_mismatch = 803,
   compatibility_unsupported = 804,
+  invalid_cluster_size = 912,
 };
 
 /// Values of CUdevice_attribute.

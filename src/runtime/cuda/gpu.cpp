@@ -93,8 +93,8 @@ auto with_room(Pool& pool, const Step& step) {
   }
 }
 
-Card with_target(Card card, Target target) {
-  card.info.is_hopper = target.is_hopper();
+Card with_toolchain(Card card, const Toolchain& toolchain) {
+  card.info.is_hopper = toolchain.target.is_hopper() && toolchain.compiler.version().knows_hopper();
   return card;
 }
 
@@ -126,7 +126,7 @@ class Launch {
 
 struct Gpu::State {
   State(const Card& started, Toolchain toolchain, Pool::Limits limits)
-      : card(with_target(started, toolchain.target)),
+      : card(with_toolchain(started, toolchain)),
         can_start_early(toolchain.target.arch >= 90),
         context(card),
         kernels(context, std::move(toolchain), card.info.shared_bytes),
@@ -193,8 +193,11 @@ std::int64_t Gpu::resident_blocks(Kernel kernel, const LaunchShape& shape) {
   const Context::Scope scope(state_->context);
   if (shape.cluster > 1) {
     int clusters = 0;
-    check(driver().cuOccupancyMaxActiveClusters(&clusters, kernel.function, Launch(shape, false).config()),
-          "sizing kernel", kernel.name);
+    const Status status =
+        driver().cuOccupancyMaxActiveClusters(&clusters, kernel.function, Launch(shape, false).config());
+    // A slice of a card may have no clusters so large.
+    if (status == Status::invalid_cluster_size) return 0;
+    check(status, "sizing kernel", kernel.name);
     return std::int64_t{clusters} * shape.cluster;
   }
   const auto threads = static_cast<int>(shape.threads[0] * shape.threads[1] * shape.threads[2]);

@@ -23,6 +23,9 @@ struct NvrtcVersion {
   int version = 0;
   /// Ascending, with gaps.
   std::vector<int> archs;
+
+  /// 12.0 lacks some of its instructions, such as st.async.
+  bool knows_hopper() const { return version >= 12010; }
 };
 
 /// What kernels are compiled to: machine code for one arch, or PTX for the driver to finish.

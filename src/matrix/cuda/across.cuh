@@ -2,7 +2,7 @@
 
 // Merges of the values of several threads, which all get the result. All threads of a block must call them.
 
-namespace anymat::nets {
+namespace anymat {
 
 struct Sum {
   template <class T>
@@ -42,4 +42,4 @@ T across_block(T value) {
   return value;
 }
 
-}  // namespace anymat::nets
+}  // namespace anymat
