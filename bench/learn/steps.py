@@ -58,7 +58,7 @@ def all_work(options: Options, shrink: int, device: str) -> Iterator[tuple[str, 
         x = corpora.counts("tagged", shrink)
         truth = am.random.default_rng(0).standard_normal((x.shape[1], 100), dtype=am.float32, device="cpu")
         fit = model(learn.LogisticRegression, solver="adagrad", batch_size=10_000)
-        return Work(fit, (x, (x @ truth > 0).astype(am.float32)), ("logistic", 10_000), 400 * x.nnz, 6, 2)
+        return Work(fit, (x, (x @ truth > 0).astype(am.float32)), ("logistic", 10_000), 400 * x.nnz, 22, 2)
 
     def on_corpus(fit: Callable[[int], Any], peer: tuple[Any, ...], products: int, *iterations: int) -> Work:
         x = corpora.counts("corpus", shrink)
@@ -94,7 +94,12 @@ def all_work(options: Options, shrink: int, device: str) -> Iterator[tuple[str, 
 
 
 def fit_seconds(work: Work, data: list[Any], iterations: int) -> float:
-    return median_seconds(lambda: work.model(iterations).fit(*data), repeats=3)
+    def fit() -> None:
+        model = work.model(iterations).fit(*data)
+        if iterations > 1 and model.n_iter_ != iterations:
+            raise am.Error(f"the fit ended after {model.n_iter_} of {iterations} iterations")
+
+    return median_seconds(fit, repeats=3)
 
 
 def peer_ms(work: Work, data: list[Any], device: str, has_flash: bool) -> dict[str, float]:

@@ -13,6 +13,10 @@
 
 namespace anymat {
 
+namespace train {
+struct OwnStep;
+}
+
 /// Weights, and the gradient of the loss for them.
 struct Parameter {
   /// Contiguous floats.
@@ -22,6 +26,8 @@ struct Parameter {
   /// If given, a row of distinct int32 on the same device, in range: no other row is touched.
   Matrix rows{};
   bool is_penalized = true;
+  /// For kernels: in place of a gradient, what works it out and takes the step.
+  const train::OwnStep* own_step = nullptr;
 };
 
 /// One rule of descent, with its penalties, for the learners and the networks alike. The formulas are

@@ -26,16 +26,19 @@ double word_prior(const Lda& model) { return model.topic_word_prior.value_or(1.0
 
 /// For some words, e to the expected logarithm of their share of each topic, over e to the word's `top`.
 struct Words {
-  Words(const Matrix& counts, const Matrix& totals) : topics(counts.cols()) {
+  Words(const Matrix& counts, const Matrix& totals, bool rounds = false) : topics(counts.cols()) {
     const Matrix logarithms = digamma<double>(counts) - digamma<double>(totals);
     top = max(logarithms, Axis::cols);
     table = Matrix::empty(counts.rows(), round_up(topics, row_padding), counts.dtype(), counts.device());
     exp(maximum(logarithms - top, least_logarithm), table.slice_cols(0, topics));
     table.slice_cols(topics, table.cols()).assign(0);
+    named = sparse::Table(table, rounds);
   }
 
   std::int64_t topics;
   Matrix table, top;
+  /// The table as documents read it.
+  sparse::Table named;
 };
 
 struct Documents {
@@ -43,7 +46,7 @@ struct Documents {
     const auto per_row = [&] { return Matrix::empty(x.rows(), words.table.cols(), x.dtype(), x.device()); };
     shares = per_row(), factors = per_row();
     if (with_ratios) ratios = Matrix::empty(1, x.nnz(), x.dtype(), x.device());
-    run_rows(x, {RowTask::topics, words.table, shares, factors, ratios, model.max_doc_update_iter,
+    run_rows(x, {RowTask::topics, words.named, shares, factors, ratios, model.max_doc_update_iter,
                  document_prior(model), tolerance * words.topics});
     shares = shares.slice_cols(0, words.topics), factors = factors.slice_cols(0, words.topics);
   }
@@ -100,6 +103,8 @@ class Topics final : public train::Training {
                  (model.learning_method == "auto" && rows >= 4 * size_);
     documents_ = partial ? model.total_samples : rows;
     compacts_ = 4.0 * data_.features() > per_row * size_;
+    // Each nonzero is swept over several times.
+    rounds_ = data_.gains_by_rounding(4 * per_row * (is_online_ ? size_ : rows), model.n_components);
   }
 
   std::int64_t most_iterations() const override {
@@ -130,7 +135,7 @@ class Topics final : public train::Training {
       });
       return false;
     }
-    const Words words(counts_, sum(counts_, Axis::rows));
+    const Words words(counts_, sum(counts_, Axis::rows), rounds_);
     const Matrix sums = data_.zeros(counts_.rows(), counts_.cols());
     data_.for_each([&](const train::Batch& batch) { add_evidence(batch.x.sparse(), words, sums, 1); });
     multiply_add(data_.sum_over_ranks(sums), words.table.slice_cols(0, words.topics), word_prior(model_),
@@ -148,13 +153,15 @@ class Topics final : public train::Training {
   /// Times the words' table, it gives each word's expected count in each topic.
   Matrix add_evidence(const SparseMatrix& x, const Words& words, const Matrix& out, double beta) const {
     const Documents documents(model_, x, words, true, 10 * model_.mean_change_tol);
-    return matmul_transposed(x.with_values(documents.ratios), documents.factors, out, 1, beta);
+    const SparseMatrix ratios = x.with_values(documents.ratios);
+    if (!rounds_) return matmul_transposed(ratios, documents.factors, out, 1, beta);
+    return sparse::multiply(ratios.t(), sparse::Table(documents.factors, true), out, 1, beta);
   }
 
   void step(const train::Batch& batch) {
     const train::Compact used = batch.compact(compacts_);
     const train::TouchedRows touched(data_.ranks(), used.columns);
-    const Words words(used.rows_of(counts_), sum(counts_, Axis::rows));
+    const Words words(used.rows_of(counts_), sum(counts_, Axis::rows), rounds_);
     const Matrix own = add_evidence(used.x.sparse(), words, {}, 0);
     const auto [found, rows] = touched.widen(own *= words.table.slice_cols(0, words.topics));
     const double rate = std::pow(model_.learning_offset + steps_++, -model_.learning_decay);
@@ -171,7 +178,7 @@ class Topics final : public train::Training {
   train::Batches& data_;
   std::int64_t size_ = 0, steps_ = 0;
   double documents_ = 0;
-  bool is_online_ = false, compacts_ = false;
+  bool is_online_ = false, compacts_ = false, rounds_ = false;
   /// Words x topics.
   Matrix counts_;
 };

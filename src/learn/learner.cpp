@@ -148,6 +148,7 @@ FitReport Learner::run(io::Source& data, Progress& progress, const Settings& set
   if (other != nullptr) loop.validate = validate;
 
   const Record before = Learner::to_record();
+  const char* cure = nullptr;
   try {
     if (!continues) state.clear();
     // A matrix of the same users keeps their ids.
@@ -156,7 +157,9 @@ FitReport Learner::run(io::Source& data, Progress& progress, const Settings& set
         (!source.schema().users.empty() || source.extent().total_rows != std::ssize(schema.users));
     if (!continues || has_new_ids) schema = source.schema();
     n_features_in = batches.features();
-    const auto outcome = loop.run(*training(loop, partial), partial ? 1 : max_iter.value_or(0), continues);
+    const std::unique_ptr<train::Training> method = training(loop, partial);
+    cure = method->cure();
+    const auto outcome = loop.run(*method, partial ? 1 : max_iter.value_or(0), continues);
     // A checkpoint of the same numbers may have had other names for them.
     if (!continues) schema = source.schema();
     if (split.training) forget_labels(*this);
@@ -169,7 +172,7 @@ FitReport Learner::run(io::Source& data, Progress& progress, const Settings& set
     throw;
   }
   if (!converged && !partial)
-    progress.warn(format_text("{} has not converged in {} iterations; raise max_iter", kind(), n_iter));
+    progress.warn(format_text("{} has not converged in {} iterations; {}", kind(), n_iter, cure));
   return report;
 }
 
@@ -217,8 +220,9 @@ Device Learner::apply(Output output, io::Source& data, const std::function<void(
                       Progress& progress, const Settings& settings) const {
   check_fitted(data);
   const Interruptible interruptible(progress);
-  train::Batches batches(data, device_for(data, progress, settings), needs(schema, false), *settings.ranks,
-                         progress);
+  train::Needs wanted = needs(schema, false);
+  if (output != Output::predictions) wanted.works_in_slices = false;
+  train::Batches batches(data, device_for(data, progress, settings), wanted, *settings.ranks, progress);
   const Predictor compute = predictor(output, batches);
   constexpr const char* names[] = {"predictions", "factors", "scores", "probabilities"};
   if (!compute) fail<InvalidArgument>("{} gives no {}", kind(), names[static_cast<int>(output)]);

@@ -21,8 +21,9 @@ struct Moments {
 Moments moments_of(train::Batches& data);
 
 /// The weighted mean of (x - origin)'(x - origin), in float64, over one in `stride` rows. One pass, whose
-/// products have the type of `origin`.
-Matrix covariance_of(train::Batches& data, const Matrix& origin, std::int64_t stride = 1);
+/// products have the type of `origin`. With the data's moments, a GPU is quicker.
+Matrix covariance_of(train::Batches& data, const Matrix& origin, std::int64_t stride = 1,
+                     const Moments* moments = nullptr);
 
 /// The batch's part of a sample that has one in each `stride` rows of the data. It is taken at a random
 /// place, as rows may come in a repeating order.
@@ -41,5 +42,8 @@ Matrix numbers_below(std::int64_t count, Device device);
 
 /// About the rounding error of a number of that type, relative to its size.
 inline double epsilon_of(DType dtype) { return dtype == DType::float32 ? 0x1p-23 : 0x1p-52; }
+
+/// The places of the `count` largest keys, the largest first.
+std::vector<std::int64_t> largest_of(const std::vector<double>& keys, std::int64_t count);
 
 }  // namespace anymat::learn

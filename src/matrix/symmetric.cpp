@@ -41,24 +41,55 @@ void invert_factor(const Matrix& rest, const Matrix& out, const double* least_pi
   }
 }
 
+/// The values, and the vectors as rows.
+Eigenpairs solve(const Matrix& bands, std::int64_t count) {
+  const std::int64_t size = bands.cols();
+  Eigenpairs pairs{Matrix::empty(1, size, DType::float64), Matrix::empty(count, size, DType::float64)};
+  const Matrix work = Matrix::empty(2 * size, tridiagonal_pitch(size), DType::float64);
+  cpu::dispatch([&]<cpu::Isa isa> {
+    solve_tridiagonal<isa>(Tridiagonal::in(bands), count, work.host_data<double>(),
+                           pairs.values.host_data<double>(), pairs.vectors.host_data<double>());
+  });
+  return pairs;
+}
+
 }  // namespace
 
+Tridiagonal Tridiagonal::in(const Matrix& bands) {
+  auto* const first = static_cast<double*>(bands.address());
+  return {bands.cols(), first, first + bands.cols(), first + 2 * bands.cols()};
+}
+
+// Each half of a row is padded to whole panels.
+std::int64_t tridiagonal_pitch(std::int64_t size) { return round_up(size, 8) + 40; }
+
 Eigenpairs leading_eigenpairs(const Matrix& symmetric, std::int64_t count) {
-  const std::int64_t size = symmetric.rows(), pitch = round_up(size, 16);
-  const Matrix padded = Matrix::full(size, pitch, 0, DType::float64), a = padded.slice_cols(0, size);
+  const std::int64_t size = symmetric.rows();
+  const Device home = symmetric.device(), device = gpu_reduces(home, size) ? home : Device::cpu();
+  const std::int64_t pitch = device.is_cpu() ? round_up(size, 16) : size;
+  const Matrix padded = Matrix::full(size, pitch, 0, DType::float64, device), a = padded.slice_cols(0, size);
   a.assign(symmetric);
   // Squares must neither overflow nor vanish.
   const double largest = max(abs(a)).item(), scale = largest > 0 ? std::exp2(std::ilogb(largest)) : 1;
   if (!std::isfinite(largest)) fail<BadData>("a covariance overflowed; scale the data down, or use float64");
   a /= scale;
-  const Matrix values = Matrix::empty(1, size, DType::float64),
-               vectors = Matrix::empty(count, size, DType::float64);
-  const bool has_converged = cpu::dispatch([&]<cpu::Isa isa> {
-    return solve_eigenproblem<isa>(padded.host_data<double>(), size, pitch, count, values.host_data<double>(),
-                                   vectors.host_data<double>());
-  });
-  if (!has_converged) fail("eigh: no convergence for {}", symmetric.describe());
-  return {values * scale, vectors.t()};
+  const Matrix bands = Matrix::empty(3, size, DType::float64, device);
+  Eigenpairs pairs;
+  if (device.is_cpu()) {
+    cpu::dispatch([&]<cpu::Isa isa> {
+      tridiagonalise_simd<isa>(padded.host_data<double>(), pitch, Tridiagonal::in(bands));
+      pairs = solve(bands, count);
+      reflect_simd<isa>(padded.host_data<double>(), pitch, Tridiagonal::in(bands), count,
+                        pairs.vectors.host_data<double>());
+    });
+  } else {
+    bands.assign(0);
+    const Matrix reflectors = tridiagonalise_cuda((a + a.t()) * 0.5, bands);
+    pairs = solve(bands.to(Device::cpu()), count);
+    pairs.vectors = pairs.vectors.to(device);
+    reflect_cuda(reflectors, bands, pairs.vectors);
+  }
+  return {(pairs.values * scale).to(home), pairs.vectors.to(home).t()};
 }
 
 Matrix inverse_cholesky(const Matrix& a, double floor) {

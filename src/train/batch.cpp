@@ -11,6 +11,19 @@
 
 namespace anymat::train {
 
+Matrix times(const Features& x, const sparse::Table& table) {
+  return x.is_sparse() ? sparse::multiply(x.sparse(), table) : x.times(table.stored());
+}
+
+const SparseMatrix& Batch::transposed() const {
+  return kept_transpose ? *kept_transpose : kept_transpose.emplace(x.sparse().t());
+}
+
+void Batch::transposed_times(const sparse::Table& table, const Matrix& out, double beta) const {
+  if (!table.is_rounded()) return void(x.transposed_times(table.stored(), out, 1, beta));
+  sparse::multiply(transposed(), table, out, 1, beta);
+}
+
 Matrix Compact::rows_of(const Matrix& all) const {
   return is_omitted(columns) ? all : take_or_nan(all, columns, Axis::rows);
 }

@@ -5,8 +5,12 @@
 #include <optional>
 
 #include "anymat/source.h"
+#include "matrix/sparse/table.h"
 
 namespace anymat::train {
+
+/// Only sparse features take a rounded table.
+Matrix times(const Features& x, const sparse::Table& table);
 
 /// Sparse rows without the columns that none of them uses.
 struct Compact {
@@ -30,8 +34,13 @@ struct Batch : io::Samples {
   Matrix weighted(const Matrix& rows) const;
   /// With `pays` false, all columns. The work is kept as long as the batch is.
   Compact compact(bool pays) const;
+  /// Of sparse features. It is kept as long as the batch is.
+  const SparseMatrix& transposed() const;
+  /// out = x' table + beta out.
+  void transposed_times(const sparse::Table& table, const Matrix& out, double beta) const;
 
   mutable std::optional<Compact> kept_compact{};
+  mutable std::optional<SparseMatrix> kept_transpose{};
 };
 
 }  // namespace anymat::train

@@ -96,10 +96,13 @@ Batches::Batches(io::Source& source, Device device, Needs needs, Ranks& ranks, P
                                                                                : 128) *
                                                             mebibyte / row_bytes);
   } else {
-    is_resident_ = bytes * ((layout_.x.is_sparse() ? 4 : 2) - (is_there ? 1 : 0)) < room * 3 / 4;
+    is_resident_ = bytes * ((layout_.x.is_sparse() ? 4 : 2) - (is_there ? 1 : 0)) +
+                       own_rows_ * needs.kept * size_of(dtype()) <
+                   room * 3 / 4;
     keeps_minibatches_ = is_resident_ && 8 * bytes < room;
     group_bytes_ = is_resident_ ? room / 8 : needs.mixed ? 96 * mebibyte : 0;
-    batch_rows_ = std::min(room / 32, 1024 * mebibyte) / std::max(work_bytes, row_bytes);
+    batch_rows_ =
+        std::min(room / 32, 1024 * mebibyte) / std::max(needs.works_in_slices ? 128 : work_bytes, row_bytes);
   }
   batch_rows_ = std::max<std::int64_t>(batch_rows_, 1);
 }
@@ -107,6 +110,12 @@ Batches::Batches(io::Source& source, Device device, Needs needs, Ranks& ranks, P
 DType Batches::dtype() const {
   if (is_float(layout_.x.dtype())) return layout_.x.dtype();
   return layout_.y.dtype() == DType::float64 ? DType::float64 : DType::float32;
+}
+
+bool Batches::gains_by_rounding(double nonzeros, std::int64_t width) const {
+  const bool gains =
+      layout_.x.is_sparse() && sparse::Table::gains_by_rounding(device(), dtype(), nonzeros, width);
+  return ranks_.sum_of(gains ? 0 : 1) == 0;
 }
 
 Matrix Batches::zeros(std::int64_t rows, std::int64_t cols, std::optional<DType> type) const {
@@ -182,7 +191,9 @@ void Batches::read(const std::vector<Group>& groups, std::size_t first,
 io::Samples Batches::join(const Group& group, std::vector<io::Samples> blocks) {
   for (std::size_t member = 0; member < group.size(); ++member) {
     const std::size_t block = group[member];
-    if (!is_checked_[block]) check_values(blocks[member], first_rows_[block], needs_.non_negative);
+    if (is_checked_[block]) continue;
+    check_values(blocks[member], first_rows_[block], needs_.non_negative);
+    if (needs_.has_marks) check_marks(blocks[member].y, first_rows_[block]);
     is_checked_[block] = true;
   }
   return {stack_part(blocks, [](const io::Samples& block) { return block.x; }),

@@ -25,8 +25,15 @@ struct Needs {
   bool sparse = false;
   bool non_negative = false;
   bool takes_weights = false;
+  /// y has a column for each class.
+  bool has_marks = false;
   /// It takes minibatches, whose rows should come from far apart.
   bool mixed = false;
+  /// Fits and predictions never hold `width` numbers for all rows at once, so on a GPU their batches can be
+  /// longer.
+  bool works_in_slices = false;
+  /// About how many numbers it keeps for each row of data that stays on a GPU.
+  std::int64_t kept = 0;
 };
 
 /// A source, checked and brought to a device. Data that fits stays there; otherwise each pass reads it again,
@@ -48,6 +55,9 @@ class Batches {
   bool is_resident() const { return is_resident_; }
   Exchanges& ranks() const { return ranks_; }
   Progress& progress() const { return progress_; }
+
+  /// Whether tables so wide should be rounded for so many nonzeros. All ranks call it, and get one answer.
+  bool gains_by_rounding(double nonzeros, std::int64_t width) const;
 
   Matrix zeros(std::int64_t rows, std::int64_t cols, std::optional<DType> type = {}) const;
   /// x on the device, row-major and of dtype(). It may be x itself.

@@ -11,4 +11,7 @@ namespace anymat::train {
 /// message.
 void check_values(const io::Samples& samples, std::int64_t first_row, bool non_negative);
 
+/// Likewise for a table of labels that has other numbers than 1, 0 and -1.
+void check_marks(const Features& y, std::int64_t first_row);
+
 }  // namespace anymat::train

@@ -27,6 +27,8 @@ class Training {
   virtual std::int64_t most_iterations() const = 0;
   /// Whether that number is a limit that should not be reached, rather than a plan.
   virtual bool should_converge() const { return true; }
+  /// What the user can do if it is reached.
+  virtual const char* cure() const { return "raise max_iter"; }
 
   /// Gives the model its results so far, and what is needed to resume.
   virtual void publish() = 0;

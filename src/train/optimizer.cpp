@@ -36,7 +36,7 @@ Method method_named(std::string_view name) {
 }
 
 void check(const Parameter& parameter, const Matrix& model, bool descends) {
-  const auto& [value, gradient, rows, is_penalized] = parameter;
+  const auto& [value, gradient, rows, is_penalized, own_step] = parameter;
   if (!is_float(value.dtype()) || !value.is_contiguous() || value.cols() >= (std::int64_t{1} << 31))
     fail<InvalidArgument>("optimizer: weights must be contiguous floats, not {}", value.describe());
   require_writable("optimizer", value);
@@ -259,8 +259,8 @@ void Optimizer::run(std::size_t first_place, std::span<const Parameter> paramete
   std::vector<train::Slot<T>> slots;
   std::vector<Buffer*> written;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    const auto& [value, gradient, rows, is_penalized] = parameters[i];
-    if (descends && is_omitted(gradient)) continue;
+    const auto& [value, gradient, rows, is_penalized, own_step] = parameters[i];
+    if (descends && is_omitted(gradient) && own_step == nullptr) continue;
     const State& state = state_for(first_place + i, parameters[i]);
     const auto array = [](const Matrix& matrix) { return static_cast<T*>(matrix.address()); };
     train::Slot<T> slot{
@@ -276,6 +276,13 @@ void Optimizer::run(std::size_t first_place, std::span<const Parameter> paramete
         .cols = value.cols(),
         .is_penalized = is_penalized && l1 + l2 > 0};
     if (slot.count * slot.cols == 0) continue;
+    if constexpr (dtype_of<T> == DType::float32) {
+      if (descends && own_step != nullptr) {
+        own_step->take(rule, slot);
+        written.push_back(value.buffer().get());
+        continue;
+      }
+    }
     if (slot.rows == nullptr && slot.marks == nullptr) slot.count *= std::exchange(slot.cols, 1);
     slots.push_back(slot);
     // Catching up changes no weight that anyone has read.

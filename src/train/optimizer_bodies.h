@@ -8,6 +8,12 @@
 
 namespace anymat::train {
 
+/// Takes a step for all rows of a parameter in float32, and works out the gradient on the way.
+struct OwnStep {
+  virtual ~OwnStep() = default;
+  virtual void take(const Rule<float>& rule, const Slot<float>& slot) const = 0;
+};
+
 // The caller holds the device's queue.
 
 template <cpu::Isa, class T>

@@ -3,8 +3,13 @@
 
 #include "anymat/learn.h"
 #include "anymat/memory_source.h"
+#include "learn/kmeans/arguments_shared.h"
+#include "learn/kmeans/candidates.h"
 #include "learn/kmeans/cluster_sums.h"
 #include "learn/kmeans/nearest.h"
+#include "learn/linear/sparse_step.h"
+#include "learn/moments/column_sums.h"
+#include "learn/moments/scatter.h"
 #include "learn/nmf/descent.h"
 #include "learn/rows/rows.h"
 #include "matrix/symmetric.h"
@@ -23,11 +28,21 @@ double largest(const Matrix& x) { return max(abs(x)).item(); }
 TEST_F(Kernels, ThoseOfTheLearnersCompile) {
   for (const int arch : archs()) {
     const DType dtype = arch % 2 == 0 ? DType::float32 : DType::float64;
-    expect_compiles(nearest_source("search", arch, arch == 90 ? 4 : 1), arch);
-    expect_compiles(cluster_sums_source(dtype), arch);
-    expect_compiles(descent_source(dtype, arch), arch);
-    expect_compiles(rows_source("long_rows", static_cast<RowTask>(arch % 3), dtype, arch == 90 ? 256 : 48),
+    expect_compiles(search_source(plan_search({.name = "", .arch = arch, .shared_bytes = 99 << 10}, 20)),
                     arch);
+    expect_compiles(tiles_source("tile_rows", arch), arch);
+    expect_compiles(distances_source("recheck", dtype, arch > 75), arch);
+    expect_compiles(cluster_sums_source("add_moves", dtype), arch);
+    expect_compiles(candidates_source("choose_candidate", dtype), arch);
+    expect_compiles(column_sums_source(dtype), arch);
+    expect_compiles(scatter_source(arch, arch == 90), arch);
+    expect_compiles({"matrix/cuda/symmetric.cu", "tridiagonalise"}, arch);
+    expect_compiles(descent_source(dtype, arch), arch);
+    expect_compiles(rows_source("long_rows", static_cast<RowTask>(arch % 3), dtype, arch == 90 ? 256 : 48, arch % 4 == 2),
+                    arch);
+    expect_compiles(sparse_step_source(static_cast<train::Method>(arch % 6), arch), arch);
+    if (arch >= 80) expect_compiles(panels_source("descend_panels", arch == 86 ? 37 : 64, arch == 90), arch);
+    if (arch == 90) expect_compiles(rows_source("huge_rows", RowTask::ratings, dtype, 16, false), arch);
   }
 }
 
@@ -51,6 +66,61 @@ TEST(Symmetric, EigenpairsAndInverseFactorsMeetTheirDefinitions) {
 }
 
 ANYMAT_SUITE_ON_EACH_DEVICE(Learners);
+
+TEST_P(Learners, EigenvectorsStayOrthogonalWhereValuesCrowd) {
+  constexpr std::int64_t size = 210;
+  const Matrix x = normal(size, size, DType::float64), turn = eigh(x + x.t()).vectors;
+  std::vector<double> graded(size), crowded(size);
+  // Wilkinson's matrices, faintly linked.
+  const Matrix glued = Matrix::full(size, size, 0, DType::float64);
+  double* const element = glued.host_data<double>();
+  for (std::int64_t i = 0; i < size; ++i) {
+    graded[i] = std::pow(0.7, i), crowded[i] = i % 3 + 1e-15 * i;
+    element[i * size + i] = std::abs(i % 21 - 10) / 10.0;
+    if (i > 0) element[i * size + i - 1] = element[(i - 1) * size + i] = i % 21 == 0 ? 1e-9 : 0.1;
+  }
+  const auto with_values = [&](const std::vector<double>& values) {
+    return matmul(turn * Matrix::from(values, 1, size), turn.t());
+  };
+  for (const Matrix& a : {glued, with_values(graded), with_values(crowded), glued * 0}) {
+    const Matrix expected = eigh(a).values;
+    for (const std::int64_t count : {size, size / 5}) {
+      const Eigenpairs pairs = leading_eigenpairs(a.to(GetParam()), count);
+      const Matrix values = pairs.values.to(Device::cpu()), vectors = pairs.vectors.to(Device::cpu());
+      EXPECT_LT(largest(values - expected), 1e-13);
+      EXPECT_LT(largest(matmul(a, vectors) - vectors * values.slice_cols(size - count, size)), 1e-13);
+      EXPECT_LT(largest(matmul(vectors.t(), vectors) - Matrix::identity(count, DType::float64)), 1e-13);
+    }
+  }
+}
+
+TEST_P(Learners, CandidatesAreDrawnByTheirSharesAndTheBestAreChosen) {
+  constexpr std::int64_t rows = 2500, count = 3, each = 5;
+  const Matrix weights = abs(normal(1, rows, DType::float64)),
+               shares = maximum(normal(1, rows, DType::float64, 1), 0);
+  const Matrix distances = abs(normal(count * each, rows, DType::float64, 2));
+  const Matrix own_weights = weights.to(GetParam());
+  for (const double factor : {0, 1}) {
+    const Matrix drawn = draw_candidates((shares * factor).to(GetParam()), own_weights, count * each, 7, 1);
+    const std::vector<int> candidates = drawn.to_vector<int>();
+    const Matrix used = factor == 0 ? weights / sum(weights) : shares / sum(shares);
+    for (std::int64_t i = 0; i < count * each; ++i) {
+      EXPECT_LE(sum(used.slice_cols(0, candidates[i])).item(), uniform_at(7, 1, i));
+      EXPECT_GT(sum(used.slice_cols(0, candidates[i] + 1)).item(), uniform_at(7, 1, i));
+    }
+    Matrix expected = Matrix::full(1, rows, HUGE_VAL, DType::float64);
+    const Matrix closest = expected.copy().to(GetParam()),
+                 seeds = Matrix::empty(count, 1, DType::int64, GetParam());
+    choose_candidates(drawn, distances.to(GetParam()), own_weights, closest, seeds);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Matrix outcomes = minimum(distances.slice_rows(i * each, (i + 1) * each), expected);
+      const auto best = static_cast<std::int64_t>(argmin(matmul(outcomes, weights.t())).item());
+      EXPECT_EQ(seeds.to_vector<int>()[i], candidates[i * each + best]);
+      expected = outcomes.slice_rows(best, best + 1);
+    }
+    EXPECT_EQ(closest.to_vector<double>(), expected.to_vector<double>());
+  }
+}
 
 TEST_P(Learners, ASearchThatRemembersAgreesWithThePlainOne) {
   for (const std::int64_t cols : {2, 33}) {

@@ -23,12 +23,12 @@ def test_the_scale_of_ratings_does_not_matter():
     )
 
 
-@pytest.mark.parametrize("rank", [3, 40])
-def test_implicit_factors_solve_the_weighted_least_squares(device, rank):
+@pytest.mark.parametrize(("rank", "dtype"), [(3, np.float64), (40, np.float64), (40, np.float32)])
+def test_implicit_factors_solve_the_weighted_least_squares(device, rank, dtype):
     # The first user has so many items that a GPU gives them a whole block.
-    counts = np.random.default_rng(0).poisson([[2.0]] + [[0.05]] * 19, (20, 700)).astype(float)
+    counts = np.random.default_rng(0).poisson([[2.0]] + [[0.05]] * 19, (20, 700)).astype(dtype)
     model = ALS(rank, implicit=True, alpha=3, regularization=2, max_iter=2, device=device).fit(counts)
-    items = model.item_factors_
+    items = model.item_factors_.astype(float)
     expected = [
         np.linalg.solve(
             items.T * (1 + 3 * row) @ items + 2 * np.eye(rank), items.T @ ((1 + 3 * row) * (row > 0))

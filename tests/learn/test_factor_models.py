@@ -185,3 +185,50 @@ def test_negative_data_is_refused_by_its_place(kind, form):
     x[3, 2] = -2
     with pytest.raises(am.BadData, match="-2 in row 3, column 2"):
         kind(2).fit(form(x))
+
+
+@pytest.mark.parametrize("cols", [131, 200])
+def test_pca_of_many_rows_keeps_the_digits_of_float32_in_columns_of_any_size(device, cols):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(17_001, cols))
+    x = ((x + 3 * x[:, :1] + 50) * np.logspace(6, 4, cols)).astype(np.float32)
+    expected = np.linalg.eigvalsh(np.cov(x.T, dtype=float))[::-1]
+    np.testing.assert_allclose(PCA(device=device).fit(x).explained_variance_, expected, rtol=3e-5)
+
+
+@pytest.mark.parametrize(("cols", "count", "place"), [(4, 4, 0), (4, 3, 3), (40, 5, 17), (200, 200, 1)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_column_in_far_larger_units_hides_no_component(device, cols, count, place, dtype):
+    x = np.random.default_rng(0).normal(size=(500, cols))
+    x[:, place] *= 1e9
+    x = x.astype(dtype)
+    expected = np.linalg.svd(np.roll(x - x.mean(0, float), -place, 1), compute_uv=False)[:count]
+    model = PCA(count, whiten=True, svd_solver="full", device=device).fit(x)
+    np.testing.assert_allclose(model.singular_values_, expected, rtol=1e-5)
+    np.testing.assert_allclose(model.transform(x).std(0, ddof=1), 1, rtol=1e-3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_exact_pca_of_few_wide_rows_converges_on_a_flat_spectrum(device):
+    x = np.random.default_rng(0).normal(size=(30, 5000))
+    expected = np.linalg.svd(x - x.mean(0), compute_uv=False)[:5]
+    np.testing.assert_allclose(PCA(5, svd_solver="full", device=device).fit(x).singular_values_, expected)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("dtype", "size"), [(np.float32, 1e-25), (np.float64, 1e-170)])
+def test_data_whose_squares_vanish_is_refused(form, dtype, size):
+    with pytest.raises(am.BadData, match="scale it up"):
+        PCA(2).fit(form((graded(30, 7) * size).astype(dtype)))
+
+
+@pytest.mark.parametrize("kind", [PCA, TruncatedSVD])
+@pytest.mark.parametrize("giants", ["columns", "offset"])
+def test_passes_find_the_directions_beside_far_larger_ones(device, kind, giants):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 1000)) * 0.96 ** np.arange(1000)
+    if giants == "columns":
+        x = np.c_[rng.normal(1.7e9, 1e7, 200), rng.integers(2000, 2025, 200), x]
+    x = (x + 1000 * (giants == "offset")).astype(np.float32)
+    expected = np.linalg.svd(x - x.mean(0, float) * (kind is PCA), compute_uv=False)[:6]
+    np.testing.assert_allclose(kind(6, device=device).fit(x).singular_values_, expected, rtol=1e-3)

@@ -43,6 +43,36 @@ def test_each_row_goes_to_its_nearest_centre(device, rows, cols, count, seed):
         assert excess.max() <= 1e-5 * x.var() * cols
 
 
+@pytest.mark.parametrize(
+    ("rows", "cols", "count"), [(33_000, 3, 20), (33_000, 131, 7), (3000, 131, 900), (900, 300, 300)]
+)
+def test_an_iteration_is_lloyds_for_many_rows_columns_and_centres(device, rows, cols, count):
+    rng = np.random.default_rng(0)
+    x, weights = rng.normal(size=(rows, cols)).astype(np.float32), rng.integers(3, size=rows)
+    weights[:count] = 1
+    before, after = (
+        KMeans(count, init=x[:count], max_iter=iterations, tol=0, device=device) for iterations in (1, 2)
+    )
+    with pytest.warns(RuntimeWarning, match="not converged"):
+        before.fit(x, sample_weight=weights), after.fit(x, sample_weight=weights)
+    distances = cdist(x, before.cluster_centers_, "sqeuclidean")
+    own = distances[np.arange(rows), before.labels_]
+    np.testing.assert_allclose(own, distances.min(1), rtol=1e-6, atol=1e-6)
+    assert before.inertia_ == pytest.approx(own @ weights, rel=1e-6)
+    members = scipy.sparse.csr_array((weights.astype(float), (before.labels_, np.arange(rows))))
+    np.testing.assert_allclose(after.cluster_centers_, members @ x / members.sum(1)[:, None], atol=1e-6)
+
+
+def test_rows_and_centres_beyond_the_range_of_sixteen_bits_are_matched(device):
+    rng = np.random.default_rng(0)
+    sides = rng.normal(size=(2, 1500, 5)).astype(np.float32)
+    sides[:, 1:40:6] *= np.float32(10) ** np.arange(2, 5.5, 0.5)[:, None]
+    centres, x = np.vstack([sides[0, :40], -sides[0, :40]]), sides[1]
+    model = KMeans(80, init=centres, device=device).fit(centres)
+    distances = cdist(x, model.cluster_centers_, "sqeuclidean")
+    np.testing.assert_allclose(distances[np.arange(len(x)), model.predict(x)], distances.min(1), rtol=1e-5)
+
+
 def test_ties_that_sixteen_bits_cannot_tell_are_decided_in_float32(device):
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(150, 24)).astype(np.float32)
@@ -98,3 +128,16 @@ def test_partial_fits_follow_a_stream(device):
         model.partial_fit(part)
     model.partial_fit(x[:1])
     assert -model.score(x) < 1.05 * cluster.KMeans(6, n_init=4, random_state=0).fit(x).inertia_
+
+
+@pytest.mark.parametrize("kind", [KMeans, MiniBatchKMeans])
+@pytest.mark.parametrize("offset", [2024, 1e5])
+def test_a_sparse_feature_far_from_zero_changes_nothing(device, kind, offset):
+    truth = np.repeat(range(3), 100)
+    near = (np.eye(3)[truth] + np.random.default_rng(0).normal(0, 0.1, (300, 3))).astype(np.float32)
+    x = scipy.sparse.csr_array(np.c_[near, np.full(300, offset, np.float32)])
+    model = kind(3, device=device).fit(x)
+    assert len(set(zip(truth, model.labels_, strict=True))) == len(set(model.labels_)) == 3
+    distances = cdist(near, model.cluster_centers_[:, :3])
+    assert model.inertia_ == pytest.approx(np.sum(distances.min(1) ** 2), rel=1e-3)
+    np.testing.assert_allclose(model.transform(x), distances, atol=2e-3)

@@ -165,3 +165,36 @@ def test_a_partial_fit_keeps_what_a_full_one_found():
 def test_a_fit_that_is_cut_short_warns():
     with pytest.warns(RuntimeWarning, match="not converged in 2 iterations"):
         assert not LogisticRegression(max_iter=2).fit(*problem(3)).converged_
+
+
+@pytest.mark.parametrize("form", [np.array, scipy.sparse.csr_array, am.asarray])
+def test_a_table_of_labels_has_one_rule_in_every_form(device, form):
+    x = np.random.default_rng(0).normal(size=(200, 6))
+    marks = np.where(x[:, :4] > 0, 1.0, -1.0)
+    model = LogisticRegression(device=device).fit(x, form(marks))
+    np.testing.assert_array_equal(model.coef_, LogisticRegression(device=device).fit(x, marks > 0).coef_)
+    assert model.score(x, form(marks)) == np.mean((model.predict(x) == (marks > 0)).all(1))
+    with pytest.raises(am.BadData, match="has 4 targets, but y has 3"):
+        model.partial_fit(x, form(marks[:, :3]))
+    marks[7, 2] = 2
+    for use in (model.fit, model.partial_fit, model.score):
+        with pytest.raises(am.BadData, match="2 in row 7, column 2"):
+            use(x, form(marks))
+
+
+@pytest.mark.parametrize(("offset", "spread"), [(1.7e9, 1e4), (2024, 1)])
+@pytest.mark.parametrize("cols", [5, 20_000])
+def test_a_sparse_feature_far_from_zero_is_used_in_float32_and_a_constant_one_is_not(
+    device, offset, spread, cols
+):
+    rng = np.random.default_rng(0)
+    times = (offset + rng.normal(size=(400, 1)) * spread).astype(np.float32)
+    others = scipy.sparse.random(400, cols, 0.001, random_state=rng)
+    x = scipy.sparse.hstack([others, np.full((400, 1), 77.7), times], "csr", np.float32)
+    y = (times[:, 0].astype(float) - offset) / spread
+    model = LinearRegression(alpha=1, device=device).fit(x, y)
+    expected = linear_model.Ridge(solver="svd").fit(x.toarray().astype(float), y)
+    assert model.coef_[-2] == 0
+    # The coefficient itself is as uncertain as float32 leaves a score: by 1% for the timestamps.
+    assert model.score(x, y) == pytest.approx(expected.score(x.toarray().astype(float), y), abs=1e-3)
+    assert LogisticRegression(device=device).fit(x, y > 0).score(x, y > 0) > 0.97

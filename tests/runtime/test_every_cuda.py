@@ -20,6 +20,7 @@ AREAS = sorted(
     }
 )
 ARCHS = [50, 61, 75, 86, 90, 100, 120]
+ONLY_FOR = {"nets/recurrent/hopper/sweep.cu": [90], "learn/nmf/panels.cu": [86, 90, 100, 120]}
 # Folders that `pip install --target` has put an NVRTC into.
 TARGETS = [Path(folder) for folder in os.environ.get("ANYMAT_TEST_NVRTC", "").split(os.pathsep) if folder]
 
@@ -32,7 +33,8 @@ def left_out(build_dir, archs, **env):
         result = subprocess.run(command, env=os.environ | env, capture_output=True, text=True, check=False)
         assert result.returncode == 0, result.stdout
         compiled |= set(re.findall(r"^kernel (\S+) sm_(\d+)$", result.stdout, re.MULTILINE))
-    return [(file, arch) for file in FILES for arch in archs if (file, str(arch)) not in compiled]
+    wanted = [(file, arch) for file in FILES for arch in archs if arch in ONLY_FOR.get(file, ARCHS)]
+    return [(file, arch) for file, arch in wanted if (file, str(arch)) not in compiled]
 
 
 def test_each_kernel_file_has_a_test_that_compiles_it_for_every_arch(build_dir):

@@ -7,12 +7,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anymat._core import BadData, InvalidArgument
-from anymat.learn._inputs import to_host
+from anymat._core import BadData, InvalidArgument, Matrix, SparseMatrix
+from anymat.learn._inputs import to_host, to_sparse
+
+
+def to_label_table(y: Any) -> Matrix | SparseMatrix | None:
+    """Many labels a sample, where they lie; None if y is anything else. The engine checks their values."""
+    if isinstance(y, SparseMatrix) or hasattr(y, "tocoo"):
+        if len(y.shape) != 2:
+            raise InvalidArgument(f"a sparse y must have a column for each class, but has shape {y.shape}")
+        return y if isinstance(y, SparseMatrix) else to_sparse(y)
+    is_table = isinstance(y, Matrix) and y.ndim == 2 and y.shape[1] > 1
+    return y.astype(np.float32, copy=False) if is_table else None
 
 
 def to_labels(y: Any, kind: str) -> NDArray[Any]:
-    """A vector of labels, or a table of 0 and 1."""
+    """A vector of labels, or a table of numbers."""
     labels = to_host(y)
     if labels.ndim == 2 and labels.shape[1] == 1:
         category = getattr(sys.modules.get("sklearn.exceptions"), "DataConversionWarning", UserWarning)
@@ -23,13 +33,15 @@ def to_labels(y: Any, kind: str) -> NDArray[Any]:
         labels = np.array(labels.tolist())
         if labels.dtype.kind not in "biuf" and not are_bytes:
             raise BadData("Unknown label type: y mixes text with numbers or missing values")
+    if labels.ndim == 2 and labels.dtype.kind in "biuf":
+        return labels
     if labels.dtype.kind == "f" and not np.isfinite(labels).all():
         raise BadData("y contains NaN or infinity")
     if labels.dtype.kind == "c" or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise BadData(f"Unknown label type: continuous. {kind} takes classes; LinearRegression takes values")
-    if labels.ndim not in (1, 2) or (labels.ndim == 2 and not ((labels == 0) | (labels == 1)).all()):
+    if labels.ndim != 1:
         raise InvalidArgument(
-            f"y must be a vector of labels or a table of 0 and 1, but has shape {labels.shape}"
+            f"y must be a vector of labels or a table of 0 and 1, not {labels.dtype} of shape {labels.shape}"
         )
     return labels
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from anymat._core import BadData, InvalidArgument, log
 from anymat._estimator import RandomState
 from anymat._ranks import Ranks
-from anymat.learn._inputs import names_files, to_floats, to_host, to_sparse
-from anymat.learn._labels import from_names, to_codes, to_labels, to_names
+from anymat.learn._inputs import names_files, to_floats, to_host
+from anymat.learn._labels import from_names, to_codes, to_label_table, to_labels, to_names
 from anymat.learn._learner import PREDICTIONS, PROBABILITIES, SCORES, Learner, Record, Use
 
 # These find the same optimum in scikit-learn.
@@ -80,7 +80,8 @@ class Classifier(LinearModel):
     ) -> tuple[Any, Any]:
         if y is None:
             return None, weights
-        labels: Any = to_sparse(y) if hasattr(y, "tocoo") else to_labels(y, self._kind)
+        table = to_label_table(y)
+        labels: Any = to_labels(y, self._kind) if table is None else table
         if "data.classes" not in record:
             classes = np.arange(labels.shape[1]) if labels.ndim == 2 else np.unique(labels)
             if ranks:
@@ -95,7 +96,9 @@ class Classifier(LinearModel):
         if labels.ndim == 2 or not record["data.classes"]:
             if self.class_weight is not None:
                 raise InvalidArgument("class_weight needs one label a sample")
-            return labels.astype(np.float32) if isinstance(labels, np.ndarray) else labels, weights
+            return labels.astype(np.float32, copy=False) if isinstance(
+                labels, np.ndarray
+            ) else labels, weights
         classes = from_names(record["data.classes"], record.get("_python.classes"))
         codes = to_codes(labels, classes)
         if use == "score":

@@ -59,12 +59,12 @@ class Solver {
   /// Improves `own`, which has a row for each of x.
   using Solve = std::function<void(const SparseMatrix& x, const Matrix& own)>;
 
-  Solve against(const Matrix& other, std::int64_t steps) const {
+  Solve against(const Matrix& other, std::int64_t steps, bool rounds = false) const {
     const double penalty = model_.regularization.value_or(model_.implicit ? 30 : 13);
     if (!model_.implicit) {
       const Matrix table = other.copy(), biases = other.slice_cols(rank_, rank_ + 1).t() * bias_partner;
       table.slice_cols(rank_, rank_ + 1).assign(bias_partner);
-      return [=](const SparseMatrix& x, const Matrix& own) {
+      return [=, table = sparse::Table(table, rounds)](const SparseMatrix& x, const Matrix& own) {
         const SparseMatrix rest = x.with_values(x.values() - take_or_nan(biases, x.columns(), Axis::cols));
         run_rows(rest,
                  {.task = RowTask::ratings, .table = table, .own = own, .steps = steps, .constant = penalty});
@@ -76,7 +76,8 @@ class Solver {
     gram.diagonal() += gram.diagonal() * 1e-6 + penalty;
     const Matrix root = inverse_cholesky(gram, 0);
     const auto placed = [&](const Matrix& small) { return small.astype(other.dtype()).to(other.device()); };
-    return [steps, table = matmul(other, placed(root.t())), there = placed(matmul(gram, root.t())),
+    return [steps, table = sparse::Table(matmul(other, placed(root.t())), rounds),
+            there = placed(matmul(gram, root.t())),
             back = placed(root)](const SparseMatrix& x, const Matrix& own) {
       const Matrix whitened = matmul(own, there);
       run_rows(
@@ -105,6 +106,8 @@ class Alternation final : public train::Training {
     solver_.emplace(model, unit_);
     const SparseMatrix scaled = solver_->scaled(ratings_);
     users_ = side_for(scaled), items_ = side_for(scaled.t());
+    rounds_ = sparse::Table::gains_by_rounding(scaled.device(), scaled.dtype(),
+                                               static_cast<double>(scaled.nnz()), model.n_components);
   }
 
   std::int64_t most_iterations() const override { return 10; }
@@ -142,6 +145,7 @@ class Alternation final : public train::Training {
 
   /// The users come last, so that their factors are those that transform() gives.
   void finish() override {
+    rounds_ = false;
     improve(users_, items_, 0.5);
     publish();
   }
@@ -188,7 +192,7 @@ class Alternation final : public train::Training {
 
   /// It is half a pass, of which the share `done` has gone before.
   void improve(const Side& own, const Side& other, double done) {
-    const Solver::Solve solve = solver_->against(other.values, model_.cg_steps);
+    const Solver::Solve solve = solver_->against(other.values, model_.cg_steps, rounds_);
     std::vector<train::PendingSum> sums;
     for (const auto& [values, ratings, first] : own.stretches) {
       const std::int64_t end = first + ratings.rows();
@@ -206,6 +210,7 @@ class Alternation final : public train::Training {
   train::Batches& data_;
   SparseMatrix ratings_;
   double unit_ = 1;
+  bool rounds_ = false;
   std::optional<Solver> solver_;
   Side users_, items_;
 };

@@ -25,10 +25,12 @@ class ClusterSums {
  private:
   /// On the CPU, the totals. A GPU adds in any order, so there they are whole numbers of `units_`.
   Matrix held_, units_, inverse_units_;
+  /// On a GPU, the counts of the buckets that moves are sorted into.
+  Matrix counts_;
 };
 
 template <cpu::Isa, class T>
 void move_rows_simd(const train::Batch& batch, const int* from, const int* to, const Matrix& sums);
-cuda::KernelSource cluster_sums_source(DType dtype);
+cuda::KernelSource cluster_sums_source(const char* entry, DType dtype);
 
 }  // namespace anymat::learn

@@ -78,7 +78,7 @@ void KMeans::check_shapes(bool continues) const {
 }
 
 train::Needs KMeans::needs(const io::Schema& /*data*/, bool partial) const {
-  return {.width = n_clusters, .takes_weights = true, .mixed = partial};
+  return {.width = n_clusters, .takes_weights = true, .mixed = partial, .works_in_slices = true, .kept = 16};
 }
 
 std::unique_ptr<train::Training> KMeans::training(train::Loop& loop, bool partial) {

@@ -7,25 +7,46 @@
 #include "anymat/sparse_ops.h"
 #include "learn/launch.h"
 #include "learn/statistics.h"
+#include "matrix/checks.h"
 
 namespace anymat::learn {
 namespace {
 
 /// Half the squared distances, less the part that all centres share.
 Matrix scores_of(const Features& x, const Centres& centres) {
-  const Matrix products = x.times(x.is_sparse() ? centres.columns : centres.shifted.t());
-  return subtract(centres.bias, products, products);
+  const Matrix products = x.times(x.is_sparse() ? centres.columns : centres.shifted().t());
+  return subtract(centres.bias(), products, products);
+}
+
+/// |c|^2, corrected at the nonzeros by x (x - 2c). In float64, as a feature far from zero cancels in it.
+Matrix sparse_distances(const SparseMatrix& x, const Matrix& centres, const Matrix& labels) {
+  Matrix out = Matrix::empty(x.rows(), 1, x.dtype(), x.device());
+  if (x.rows() == 0) return out;
+  const Matrix places = take_or_nan(labels.t(), x.row_indices(), Axis::cols).astype(DType::int64) * x.cols();
+  const Matrix own = take_or_nan(centres.reshape(1, centres.size()), places + x.columns(), Axis::cols);
+  const Matrix values = x.values().astype(DType::float64),
+               norms = squared_norms(centres.astype(DType::float64));
+  const Matrix corrections = sum(x.with_values(values * (values - own * 2)), Axis::cols);
+  out.assign(maximum(corrections + take_or_nan(norms, labels, Axis::rows), 0));
+  return out;
 }
 
 }  // namespace
 
 Centres::Centres(Matrix given, Matrix middle, bool for_sparse)
-    : values(std::move(given)), origin(std::move(middle)), shifted(for_sparse ? values : values - origin) {
-  if (for_sparse) {
-    origin = Matrix::full(1, values.cols(), 0, values.dtype(), values.device());
-    columns = values.t().copy();
-  }
-  bias = sum(shifted * multiply_add(shifted, 0.5, origin), Axis::cols).t();
+    : values(std::move(given)), origin(std::move(middle)) {
+  if (!for_sparse) return;
+  columns = Matrix::empty(values.cols(), values.rows(), values.dtype(), values.device());
+  subtract(values.t(), origin.t(), columns);
+  kept_bias = bias();
+}
+
+Matrix Centres::shifted() const { return values - origin; }
+
+Matrix Centres::bias() const {
+  if (!is_omitted(kept_bias)) return kept_bias;
+  const Matrix moved = shifted();
+  return sum(moved * multiply_add(moved, 0.5, origin), Axis::cols).t();
 }
 
 Matrix nearest_plain(const Features& x, const Centres& centres) {
@@ -53,25 +74,21 @@ Matrix nearest(const Features& x, const Centres& centres, SearchMemory* memory) 
 }
 
 Matrix squared_distances(const Features& x, const Centres& centres) {
-  const Matrix norms = squared_norms(x.is_sparse() ? x : x.values() - centres.origin);
+  const Matrix norms = x.is_sparse()
+                           ? sparse_distances(x.sparse(), centres.origin,
+                                              Matrix::full(x.rows(), 1, 0, DType::int32, x.device()))
+                           : squared_norms(x.values() - centres.origin);
   return maximum(multiply_add(scores_of(x, centres), 2, norms), 0);
 }
 
 Matrix squared_distances(const Features& x, const Centres& centres, const Matrix& labels) {
+  if (x.is_sparse()) return sparse_distances(x.sparse(), centres.values, labels);
   Matrix out = Matrix::empty(x.rows(), 1, x.dtype(), x.device());
   if (x.rows() == 0) return out;
-  if (x.is_sparse()) {
-    // |c|^2, corrected at the nonzeros by x (x - 2c).
-    const SparseMatrix& rows = x.sparse();
-    const Matrix places =
-        take_or_nan(labels.t(), rows.row_indices(), Axis::cols).astype(DType::int64) * x.cols();
-    const Matrix own =
-        take_or_nan(centres.values.reshape(1, centres.values.size()), places + rows.columns(), Axis::cols);
-    sum(rows.with_values(rows.values() * (rows.values() - own * 2)), Axis::cols, out);
-    return maximum(out + take_or_nan(centres.bias.t(), labels, Axis::rows) * 2, 0, out);
+  if (!x.device().is_cpu()) {
+    distances_cuda(x.values(), centres.values, labels, out);
+    return out;
   }
-  if (!x.device().is_cpu())
-    return squared_norms(x.values() - take_or_nan(centres.values, labels, Axis::rows));
   run_on_cpu(x.dtype(),
              [&]<cpu::Isa isa, class T> { distances_simd<isa, T>(x.values(), centres.values, labels, out); });
   return out;

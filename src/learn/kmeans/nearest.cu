@@ -1,189 +1,216 @@
-// The nearest centre of each row. Scores come from float16 copies on tensor cores, with a bound on their
-// error; where that leaves more than one candidate, the warp measures those in float32.
+// The nearest centre of each row, from the lower bounds that the tiles of tiles.cu give on tensor cores. Rows
+// that are left with more than one candidate go on to distances.cu.
 //
-// The prelude sets ARCH and CENTRE_TILES: a stage is that many tiles of 16 centres. Four lanes share a row,
-// and each sees a cell of every stage's centres.
+// The prelude sets ARCH, STEPS and SLOTS of the SearchPlan, and ONE_CHUNK. A warp keeps a chunk of 16 rows in
+// its registers while the centres pass.
 
-#include "learn/kmeans/arguments_shared.h"
+#include "learn/kmeans/tiles.cuh"
 #include "matrix/cuda/launch_order.cuh"
-#include "matrix/cuda/warp_tile.cuh"
 
-using namespace anymat;
-using namespace anymat::learn;
+constexpr int warps = search_threads / 32, slab_words = STEPS * step_words, places = cell_centres / 4;
+constexpr int no_score = 0x7F000000;
 
-constexpr int cell_size = 4 * CENTRE_TILES, stage_size = 16 * CENTRE_TILES, lane_rows = 2 * search_row_tiles;
-constexpr float lowest = -3e38F, largest_half = 60000;
+using Scores = FloatTile[stage_tiles];
+using Chunk = HalfTile[STEPS];
 
-Int64 own_item(Int64 first) { return first + Int64{blockIdx.x} * (kmeans_threads / 32) + threadIdx.x / 32; }
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) && SLOTS > 0
+#include "matrix/cuda/warp_group.cuh"
 
-extern "C" __global__ void __launch_bounds__(kmeans_threads) to_tiles(TileArguments a) {
-  wait_for_turn();
-  const Int64 item = own_item(a.first);
-  if (item >= a.end) return;
-  const int depth = (a.cols + 15) / 16;
-  const float scale = *a.scale;
-  float lengths[2]{}, errors[2]{};
-  for (int step = 0; step < depth; ++step) {
-    FloatTile exact, held;
-#pragma unroll
-    for (int e = 0; e < 8; ++e) {
-      const Int64 row = item * 16 + tile_row(e);
-      const int col = step * 16 + tile_col(e);
-      exact.value[e] = row < a.rows && col < a.cols ? (a.x[row * a.pitch + col] - a.origin[col]) * scale : 0;
-      held.value[e] = fminf(fmaxf(exact.value[e], -largest_half), largest_half);
+/// The chunks of all stages, again and again, through a ring in shared memory. The last warp to be done with
+/// a slot has it filled again. If there is a slot for each, they stay.
+class CentreStream {
+ public:
+  CentreStream(const SearchArguments& a, int slabs) : tiles_(a.centre_tiles), slabs_(slabs) {
+    if (threadIdx.x < min(slabs, SLOTS)) {
+      ring().done[threadIdx.x] = 0;
+      arrival(threadIdx.x).start(1);
+      show_shared_stores();
+      fill(threadIdx.x, threadIdx.x);
     }
-    const HalfTile rounded = to_half(held);
-    static_cast<HalfTile*>(a.tiles)[(item * depth + step) * 32 + lane()] = rounded;
-    held = from_lane(rounded, lane());
-#pragma unroll
-    for (int e = 0; e < 8; ++e) {
-      const float error = exact.value[e] - held.value[e];
-      lengths[e / 2 % 2] = fmaf(exact.value[e], exact.value[e], lengths[e / 2 % 2]);
-      errors[e / 2 % 2] = fmaf(error, error, errors[e / 2 % 2]);
-    }
-  }
-#pragma unroll
-  for (int half = 0; half < 2; ++half) {
-    const float length = sqrtf(sum_along_row(lengths[half])), error = sqrtf(sum_along_row(errors[half]));
-    if (lane() % 4 < 2)
-      a.sizes[(item * 16 + tile_row(2 * half)) * 2 + lane() % 4] = lane() % 4 == 0 ? length : error;
-  }
-}
-
-/// The centre at a place in a lane's cell.
-int centre_at(int stage, int owner, int place) {
-  return stage * stage_size + place / 4 * 16 + owner % 4 * 2 + (place & 1) + (place & 2) * 4;
-}
-
-/// What one lane has seen of one row. The highest score is the nearest, and its low bits hold its place in
-/// its cell.
-struct Seen {
-  float best = lowest, second = lowest;
-  int stage = 0;
-  /// Bit s is set if a stage that is s modulo 32 came within the margin.
-  unsigned close_stages = 0;
-
-  void add_cell(float cell_best, float cell_second, int cell_stage, float margin) {
-    if (cell_best > best + margin) close_stages = 0;
-    if (!(cell_best < best - margin)) close_stages |= 1U << cell_stage % 32;
-    second = fmaxf(fmaxf(second, cell_second), fminf(best, cell_best));
-    if (cell_best > best) best = cell_best, stage = cell_stage;
+    __syncthreads();
   }
 
-  int label() const { return centre_at(stage, lane(), __float_as_int(best) & (cell_size - 1)); }
+  void multiply(Scores& scores, const Chunk& rows, int slab, bool adds, int /*centres*/, bool comes_again) {
+    arrival(slot_).wait(parity_);
+    multiply_as_group(scores, rows, ring().slabs[slot_], adds);
+    const bool is_wanted = slabs_ > SLOTS && (comes_again || slab + SLOTS < slabs_);
+    if (is_wanted && lane() == 0 && atomicInc(&ring().done[slot_], warps - 1) == warps - 1)
+      fill(slot_, slab + SLOTS < slabs_ ? slab + SLOTS : slab + SLOTS - slabs_);
+    __syncwarp();
+    if (++slot_ < min(slabs_, SLOTS)) return;
+    slot_ = 0;
+    if (slabs_ > SLOTS) parity_ ^= 1;
+  }
+
+ private:
+  struct Ring {
+    unsigned slabs[SLOTS][slab_words];
+    unsigned long long arrivals[SLOTS];
+    unsigned done[SLOTS];
+  };
+
+  static Ring& ring() {
+    extern __shared__ __align__(128) char memory[];
+    return *reinterpret_cast<Ring*>(memory);
+  }
+
+  static Signal arrival(int slot) { return {shared_address(&ring().arrivals[slot])}; }
+
+  void fill(int slot, int slab) const {
+    arrival(slot).arrive_and_expect(4 * slab_words);
+    arrival(slot).fetch(shared_address(ring().slabs[slot]), tiles_ + Int64{slab} * slab_words,
+                        4 * slab_words);
+  }
+
+  const unsigned* tiles_;
+  int slabs_, slot_ = 0, parity_ = 0;
 };
 
-/// The whole warp's search among a row's candidates.
-struct Recheck {
-  const float *row, *centres;
-  int cols, count;
-  float least = -lowest;
-  int label = 0;
+#else
 
-  void consider(int centre) {
-    if (centre >= count) return;
-    float squares = 0;
-    for (int col = lane(); col < cols; col += 32) {
-      const float gap = row[col] - centres[Int64{centre} * cols + col];
-      squares = fmaf(gap, gap, squares);
-    }
+/// The chunks of all stages, through the cache. Tiles beyond the first `centres` are skipped.
+class CentreStream {
+ public:
+  CentreStream(const SearchArguments& a, int /*slabs*/) : tiles_(a.centre_tiles) {}
+
+  void multiply(Scores& scores, const Chunk& rows, int slab, bool adds, int centres,
+                bool /*comes_again*/) const {
+    const unsigned* const words = tiles_ + Int64{slab} * slab_words;
+    // The warps then find in the cache what one of them has loaded.
+    __syncthreads();
 #pragma unroll
-    for (int other = 16; other > 0; other /= 2) squares += __shfl_xor_sync(~0U, squares, other);
-    if (squares < least || (squares == least && centre < label)) least = squares, label = centre;
-  }
-};
-
-/// `stages` is 0 in a lane with one candidate, `own`, or with none, -1.
-__noinline__ int recheck(Recheck search, int first_owner, int own, unsigned stages) {
-  for (int owner = first_owner; owner < first_owner + 4; ++owner) {
-    const int single = __shfl_sync(~0U, own, owner);
-    const unsigned close = __shfl_sync(~0U, stages, owner);
-    if (close == 0 && single >= 0) search.consider(single);
-    for (int stage = 0; close != 0 && stage * stage_size < search.count; ++stage) {
-      if ((close >> stage % 32 & 1) == 0) continue;
-      for (int place = 0; place < cell_size; ++place) search.consider(centre_at(stage, owner, place));
-    }
-  }
-  return search.label;
-}
-
-/// Twice the most by which a score can be wrong: through the rounding of either side, of the sums, and of its
-/// low bits.
-float margin_of(const SearchArguments& a, Int64 row) {
-  const float length = a.row_sizes[2 * row], error = a.row_sizes[2 * row + 1], reach = a.largest[0];
-  const float summing = 0x1p-22F * (16 + a.cols / 16) * reach * (length + reach);
-  return 2 * (error * reach + (length + error) * a.largest[1] + summing);
-}
-
-extern "C" __global__ void __launch_bounds__(kmeans_threads) search(SearchArguments a) {
-  wait_for_turn();
-  const Int64 item = own_item(a.first);
-  if (item >= a.end) return;
-  const int depth = (a.cols + 15) / 16;
-  const auto row_of = [&](int r) { return item * 16 * search_row_tiles + r * 8 + lane() / 4; };
-  const HalfTile* const rows =
-      static_cast<const HalfTile*>(a.row_tiles) + item * search_row_tiles * depth * 32 + lane();
-  Seen seen[lane_rows];
-  float margins[lane_rows];
-#pragma unroll
-  for (int r = 0; r < lane_rows; ++r) margins[r] = margin_of(a, row_of(r));
-
-#pragma unroll 1
-  for (int stage = 0; stage * stage_size < a.count; ++stage) {
-    const HalfTile* const centres =
-        static_cast<const HalfTile*>(a.centre_tiles) + Int64{stage} * CENTRE_TILES * depth * 32 + lane();
-    FloatTile scores[search_row_tiles][CENTRE_TILES];
-#pragma unroll
-    for (int c = 0; c < CENTRE_TILES; ++c) {
+    for (int tile = 0; tile < stage_tiles; ++tile) {
 #pragma unroll
       for (int e = 0; e < 8; ++e) {
-        const float bias = a.biases[stage * stage_size + c * 16 + tile_col(e)];
-#pragma unroll
-        for (int t = 0; t < search_row_tiles; ++t) scores[t][c].value[e] = bias;
+        if (!adds) scores[tile].value[e] = tile * 16 < centres ? 0 : __int_as_float(no_score);
       }
-    }
-#pragma unroll 1
-    for (int step = 0; step < depth; ++step) {
-      HalfTile left[search_row_tiles];
+      if (tile * 16 >= centres) continue;
 #pragma unroll
-      for (int t = 0; t < search_row_tiles; ++t) left[t] = rows[(t * depth + step) * 32];
+      for (int step = 0; step < STEPS; ++step) {
+        HalfTile right;
 #pragma unroll
-      for (int c = 0; c < CENTRE_TILES; ++c) {
-        const HalfTile right = centres[(c * depth + step) * 32];
-#pragma unroll
-        for (int t = 0; t < search_row_tiles; ++t) add_product(scores[t][c], left[t], right);
+        for (int pair = 0; pair < 4; ++pair)
+          right.pair[pair] = __ldg(words + step * step_words + centre_word(tile, pair));
+        add_product(scores[tile], rows[step], right);
       }
-    }
-#pragma unroll
-    for (int r = 0; r < lane_rows; ++r) {
-      float best = lowest, second = lowest;
-#pragma unroll
-      for (int place = 0; place < cell_size; ++place) {
-        const float score = scores[r / 2][place / 4].value[r % 2 * 2 + (place & 1) + (place & 2) * 2];
-        const float marked = __int_as_float((__float_as_int(score) & -cell_size) | place);
-        second = fmaxf(second, fminf(best, marked));
-        best = fmaxf(best, marked);
-      }
-      seen[r].add_cell(best, second, stage, margins[r]);
     }
   }
 
+ private:
+  const unsigned* tiles_;
+};
+
+#endif
+
+/// What one lane has seen of one row: the least score at each place, and the three cells with the least,
+/// whose low bits hold their numbers. Two centres differ in place or in cell, so no second one goes unseen.
+/// Scores are compared as integers, three at a time. That misorders only negative ones, which are never ruled
+/// out.
+class Seen {
+ public:
+  Seen() {
 #pragma unroll
-  for (int r = 0; r < lane_rows; ++r) {
-    float top = fmaxf(seen[r].best, __shfl_xor_sync(~0U, seen[r].best, 1));
-    top = fmaxf(top, __shfl_xor_sync(~0U, top, 2));
-    // Written so that a margin that is not a number rules nothing out.
-    const bool has_one = !(seen[r].best < top - margins[r]), has_more = !(seen[r].second < top - margins[r]);
-    const float candidates = sum_along_row(has_more ? 2 : has_one ? 1 : 0);
-    const bool exists = row_of(r) < a.rows;
-    if (exists && candidates == 1 && has_one) a.labels[row_of(r)] = min(seen[r].label(), a.count - 1);
-    for (unsigned doubts = __ballot_sync(~0U, exists && candidates > 1) & 0x11111111U; doubts != 0;
-         doubts &= doubts - 1) {
-      const int owner = __ffs(doubts) - 1;
-      const float* const row = a.x + (row_of(r) - lane() / 4 + owner / 4) * a.pitch;
-      const int label = recheck({row, a.centres, a.cols, a.count}, owner, has_one ? seen[r].label() : -1,
-                                has_more ? seen[r].close_stages : 0);
-      if (lane() == owner) a.labels[row_of(r)] = label;
+    for (int place = 0; place < places; ++place) least_[place] = no_score;
+  }
+
+  void add(const Scores& scores, int half, int stage, int cell_mask) {
+    int cells[2]{no_score, no_score};
+#pragma unroll
+    for (int place = 0; place < places; ++place) {
+      const int element = 2 * half + (place & 1) + (place & 2) * 2;
+      const int left = __float_as_int(scores[place / 4].value[element]),
+                right = __float_as_int(scores[4 + place / 4].value[element]);
+      least_[place] = min(least_[place], min(left, right));
+      cells[0] = min(cells[0], left), cells[1] = min(cells[1], right);
     }
+    cells[0] = (cells[0] & ~cell_mask) | 2 * stage, cells[1] = (cells[1] & ~cell_mask) | (2 * stage + 1);
+    const int lower = min(cells[0], cells[1]), upper = max(cells[0], cells[1]);
+    third_ = min(third_, min(max(second_, lower), max(first_, upper)));
+    second_ = min(second_, min(max(first_, lower), upper));
+    first_ = min(first_, lower);
+  }
+
+  void decide(const SearchArguments& a, Int64 row, Sizes own, int depth) const {
+    const int cell_mask = (1 << a.cell_bits) - 1, cell = first_ & cell_mask;
+    const float limit = limit_of(a, cell, own, depth);
+    unsigned close = 0;
+#pragma unroll
+    for (int place = places - 1; place >= 0; --place)
+      close = __funnelshift_l(__float_as_int(limit - __int_as_float(least_[place])), close, 1);
+    close ^= (1 << places) - 1;
+    const bool has_second = __int_as_float(second_) <= limit;
+    int candidates = __popc(close) + (has_second ? 1 : 0);
+    candidates += __shfl_xor_sync(~0U, candidates, 1);
+    candidates += __shfl_xor_sync(~0U, candidates, 2);
+    if (row >= a.rows) return;
+    if (candidates == 1) {
+      if (close != 0) a.labels[row] = centre_at(cell, lane() % 4, __ffs(close) - 1);
+      return;
+    }
+    const int other = has_second ? second_ & cell_mask : cell;
+    const bool has_third = __int_as_float(third_) <= limit;
+    a.doubts[4 * row + lane() % 4] = {
+        static_cast<unsigned short>(close),
+        static_cast<unsigned char>(has_third ? 1 : min(cell, other) >> a.group_bits),
+        static_cast<unsigned char>(has_third ? 0 : max(cell, other) >> a.group_bits)};
+    if (lane() % 4 == 0) a.labels[row] = -1;
+  }
+
+ private:
+  /// The most that the nearest centre can score, from how far off each lane's best can be.
+  float limit_of(const SearchArguments& a, int cell, Sizes own, int depth) const {
+    const Sizes* const tiles = a.centre_sizes + 4 * cell;
+    const Sizes other = larger_of(larger_of(tiles[0], tiles[1]), larger_of(tiles[2], tiles[3]));
+    const float error = own.error * other.length + own.length * other.error +
+                        summing_error(depth) * (own.length * own.length + other.length * other.length + 4);
+    float limit = (fmaxf(__int_as_float(first_), 0) + 2 * error) * (1 + 0x1p-21F * (1 << a.cell_bits));
+    limit = fminf(limit, __shfl_xor_sync(~0U, limit, 1));
+    return fminf(limit, __shfl_xor_sync(~0U, limit, 2));
+  }
+
+  int least_[places], first_ = no_score, second_ = no_score, third_ = no_score;
+};
+
+void load(Chunk& rows, const SearchArguments& a, Int64 chunk) {
+  const uint4* const tiles = reinterpret_cast<const uint4*>(a.row_tiles) + chunk * STEPS * 32 + lane();
+#pragma unroll
+  for (int step = 0; step < STEPS; ++step) {
+    const uint4 words = __ldcg(tiles + step * 32);
+    unsigned* const pair = rows[step].pair;
+    pair[0] = words.x, pair[1] = words.y, pair[2] = words.z, pair[3] = words.w;
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(search_threads, 1) search(SearchArguments a) {
+  wait_for_turn();
+  const int chunks = ONE_CHUNK ? 1 : a.chunks, stages = (a.count + stage_centres - 1) / stage_centres;
+  const int items = static_cast<int>(a.end - a.first);
+  CentreStream centres(a, stages * chunks);
+  const auto tile_of = [first = a.first](int item) { return (first + item) * warps + threadIdx.x / 32; };
+  Chunk rows;
+  load(rows, a, tile_of(blockIdx.x) * chunks);
+  Scores scores{};
+#pragma unroll 1
+  for (int item = blockIdx.x; item < items; item += gridDim.x) {
+    const bool has_next = item + gridDim.x < items;
+    const Int64 row = tile_of(item) * 16 + tile_row(0);
+    const Sizes sizes[2] = {a.row_sizes[row], a.row_sizes[row + 8]};
+    Seen seen[2];
+#pragma unroll 1
+    for (int stage = 0; stage < stages; ++stage) {
+#pragma unroll 1
+      for (int chunk = 0; chunk < chunks; ++chunk) {
+        centres.multiply(scores, rows, stage * chunks + chunk, chunk > 0, a.count - stage * stage_centres,
+                         has_next);
+        const bool is_last = chunk + 1 == chunks && stage + 1 == stages;
+        if (is_last ? has_next : !ONE_CHUNK)
+          load(rows, a,
+               tile_of(is_last ? item + gridDim.x : item) * chunks + (chunk + 1 < chunks ? chunk + 1 : 0));
+      }
+#pragma unroll
+      for (int half = 0; half < 2; ++half) seen[half].add(scores, half, stage, (1 << a.cell_bits) - 1);
+    }
+#pragma unroll
+    for (int half = 0; half < 2; ++half) seen[half].decide(a, row + 8 * half, sizes[half], chunks * STEPS);
   }
 }

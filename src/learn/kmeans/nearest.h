@@ -12,9 +12,12 @@ struct Centres {
   /// `given` is clusters x features, and `middle` a row near the data.
   Centres(Matrix given, Matrix middle, bool for_sparse);
 
-  Matrix values, origin, shifted, bias;
-  /// For sparse features: `shifted`, transposed.
-  Matrix columns;
+  Matrix shifted() const;
+  Matrix bias() const;
+
+  Matrix values, origin;
+  /// For sparse features, where they cost more than a batch: shifted(), transposed, and bias().
+  Matrix columns, kept_bias;
 };
 
 /// What a search can keep about some rows, to be quicker when they come again with the same origin.
@@ -22,7 +25,7 @@ struct SearchMemory {
   /// On the CPU: each row's label, a bound on its distance to that centre and one for each group of the
   /// others, its squared distance from the origin, and the centres that these were for.
   Matrix labels, upper, lower, norms, centres;
-  /// On a GPU: the rows in float16, the factor that they were scaled by, and each one's length and error.
+  /// On a GPU: the rows in float16, the factor that they were scaled by, and each one's Sizes.
   Matrix tiles, scale, sizes;
 };
 
@@ -44,6 +47,16 @@ void distances_simd(const Matrix& x, const Matrix& centres, const Matrix& labels
 
 /// Screens float32 rows on tensor cores, and decides near ties in float32. False if the card has none.
 bool try_nearest_cuda(const Matrix& x, const Centres& centres, SearchMemory& memory, const Matrix& labels);
-cuda::KernelSource nearest_source(const char* entry, int arch, int centre_tiles);
+void distances_cuda(const Matrix& x, const Matrix& centres, const Matrix& labels, const Matrix& out);
+
+/// The tiles of a row are `chunks` of `steps`. Shared memory has `slots` for a chunk of a stage.
+struct SearchPlan {
+  int arch, steps, chunks, slots;
+};
+
+SearchPlan plan_search(const cuda::GpuInfo& gpu, std::int64_t cols);
+cuda::KernelSource search_source(const SearchPlan& plan);
+cuda::KernelSource tiles_source(const char* entry, int arch);
+cuda::KernelSource distances_source(const char* entry, DType dtype, bool is_aligned);
 
 }  // namespace anymat::learn

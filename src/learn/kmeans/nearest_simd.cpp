@@ -91,8 +91,9 @@ class Search {
     const std::int64_t count = centres.values.rows();
     panels_ = Matrix::full(padded_ / width, depth_ * width, 0, dtype_of<T>);
     biases_ = Matrix::full(1, padded_, infinity, dtype_of<T>);
-    biases_.slice_cols(0, count).assign(centres.bias);
-    const T* const shifted = centres.shifted.host_data<T>();
+    biases_.slice_cols(0, count).assign(centres.bias());
+    const Matrix moved = centres.shifted();
+    const T* const shifted = moved.host_data<T>();
     for (std::int64_t first = 0; first < count; first += width) {
       cpu::transpose(shifted + first * depth_, depth_, address_of<T>(panels_) + first * depth_, width,
                      std::min(width, count - first), depth_);

@@ -7,7 +7,10 @@
 #include "anymat/indexing.h"
 #include "anymat/ops.h"
 #include "anymat/random.h"
-#include "matrix/random_shared.h"
+#include "learn/kmeans/arguments_shared.h"
+#include "learn/kmeans/candidates.h"
+#include "learn/statistics.h"
+#include "runtime/cpu/thread_pool.h"
 #include "runtime/sizes.h"
 
 namespace anymat::learn {
@@ -18,21 +21,19 @@ Matrix row_of(const std::vector<T>& values) {
   return Matrix::from(values, 1, std::ssize(values));
 }
 
-/// In [0, 1).
-double uniform_at(std::uint64_t seed, std::uint64_t stream, std::uint64_t position) {
-  return uniform_draw<double>(philox(seed, stream, position), 0, true);
-}
-
-/// The places of the `count` largest keys, the largest first.
-std::vector<std::int64_t> largest_of(const std::vector<double>& keys, std::int64_t count) {
-  std::vector<std::int64_t> order(keys.size());
-  std::iota(order.begin(), order.end(), 0);
-  count = std::min<std::int64_t>(count, std::ssize(keys));
-  std::ranges::partial_sort(order, order.begin() + count, [&](std::int64_t a, std::int64_t b) {
-    return keys[a] > keys[b] || (!(keys[b] > keys[a]) && a < b);
+/// Each row is drawn with its chance, by a number that depends only on the row's place in the data.
+std::vector<std::int64_t> drawn_rows(const Matrix& chances, std::uint64_t seed, std::int64_t first_row) {
+  constexpr std::int64_t each = 1 << 14;
+  const double* const chance = chances.host_data<double>();
+  std::vector<std::vector<std::int64_t>> parts(divide_up(chances.size(), each));
+  cpu::parallel_for(std::ssize(parts), [&](std::int64_t part) {
+    for (std::int64_t row = part * each; row < std::min(chances.size(), (part + 1) * each); ++row) {
+      if (uniform_at(seed, 0, first_row + row) < chance[row]) parts[part].push_back(row);
+    }
   });
-  order.resize(count);
-  return order;
+  std::vector<std::int64_t> rows;
+  for (const auto& part : parts) rows.insert(rows.end(), part.begin(), part.end());
+  return rows;
 }
 
 /// Rows with a number for each, gathered from batches and then from ranks.
@@ -40,9 +41,10 @@ class Collection {
  public:
   explicit Collection(const train::Batches& data) : data_(data), rows_{data.layout().x.to(Device::cpu())} {}
 
+  /// `places` rise, and each has a number.
   void add(const Features& x, const std::vector<std::int64_t>& places, const std::vector<double>& numbers) {
     rows_.push_back((std::ssize(places) == x.rows() ? x : x.take_rows(row_of(places))).to(Device::cpu()));
-    for (const std::int64_t place : places) numbers_.push_back(numbers[place]);
+    numbers_.insert(numbers_.end(), numbers.begin(), numbers.end());
   }
 
   /// On the CPU. The numbers are its weights.
@@ -58,21 +60,6 @@ class Collection {
   std::vector<double> numbers_;
 };
 
-/// Draws rows in proportion to a column of numbers; in proportion to `weights`, if those are all 0.
-Matrix draw(const Matrix& shares, const Matrix& weights, std::int64_t count, std::uint64_t seed,
-            std::int64_t round) {
-  std::vector<double> sums = shares.to_vector<double>();
-  std::partial_sum(sums.begin(), sums.end(), sums.begin());
-  if (!(sums.back() > 0 && std::isfinite(sums.back())) && shares.address() != weights.address())
-    return draw(weights, weights, count, seed, round);
-  std::vector<std::int64_t> drawn(count);
-  for (std::int64_t i = 0; i < count; ++i) {
-    const double point = uniform_at(seed, round + 1, i) * sums.back();
-    drawn[i] = std::upper_bound(sums.begin(), sums.end() - 1, point) - sums.begin();
-  }
-  return row_of(drawn);
-}
-
 }  // namespace
 
 io::Samples sample_rows(train::Batches& data, const Moments& moments, std::int64_t size, std::uint64_t seed) {
@@ -81,25 +68,20 @@ io::Samples sample_rows(train::Batches& data, const Moments& moments, std::int64
   const bool takes_all = data.total_rows() <= size;
   Collection collection(data);
   data.for_each([&](const train::Batch& batch) {
-    std::vector<double> weights =
-        batch.has_weights() ? batch.weights.to_vector<double>() : std::vector<double>(batch.rows(), 1);
-    std::vector<double> distances;
-    if (!takes_all)
-      distances =
-          squared_distances(batch.x, middle, Matrix::full(batch.rows(), 1, 0, DType::int32, data.device()))
-              .to_vector<double>();
-    std::vector<std::int64_t> places;
-    for (std::int64_t row = 0; row < batch.rows(); ++row) {
-      if (weights[row] == 0) continue;
-      if (!takes_all) {
-        const double importance = spread > 0 ? 0.5 + 0.5 * distances[row] / spread : 1;
-        const double chance = std::min(1.0, size * weights[row] / moments.weight * importance);
-        if (uniform_at(seed, 0, batch.first_row + row) >= chance) continue;
-        weights[row] /= chance;
-      }
-      places.push_back(row);
+    const Matrix weights = batch.has_weights()
+                               ? batch.weights.astype(DType::float64)
+                               : Matrix::full(batch.rows(), 1, 1, DType::float64, data.device());
+    Matrix chances = weights * (size / moments.weight);
+    if (takes_all) chances.assign(weights > 0);
+    if (!takes_all && spread > 0) {
+      const Matrix zeros = Matrix::full(batch.rows(), 1, 0, DType::int32, data.device());
+      chances *= squared_distances(batch.x, middle, zeros).astype(DType::float64) * (0.5 / spread) + 0.5;
     }
-    collection.add(batch.x, places, weights);
+    const std::vector<std::int64_t> places = drawn_rows(chances.to(Device::cpu()), seed, batch.first_row);
+    if (places.empty()) return;
+    const Matrix rows = row_of(places).to(data.device());
+    collection.add(batch.x, places,
+                   take_or_nan(weights / minimum(chances, 1), rows, Axis::rows).to_vector<double>());
   });
   io::Samples sample = collection.all();
   const Matrix direction = Random(seed).normal(Matrix::empty(data.features(), 1, data.dtype()));
@@ -113,7 +95,7 @@ io::Samples sample_rows(train::Batches& data, const Moments& moments, std::int64
 Matrix choose_seeds(const io::Samples& sample, const Matrix& origin, std::int64_t count, bool by_distance,
                     std::uint64_t seed) {
   const Features& x = sample.x;
-  const Matrix weights = sample.weights.t();
+  const Matrix weights = sample.weights.t().astype(x.is_sparse() ? DType::float64 : x.dtype());
   if (!by_distance) {
     // The rows with the largest keys are a weighted draw without replacement.
     std::vector<double> keys = weights.to_vector<double>();
@@ -123,28 +105,26 @@ Matrix choose_seeds(const io::Samples& sample, const Matrix& origin, std::int64_
     rows.resize(count, rows.front());
     return x.take_rows(row_of(rows)).to_dense();
   }
-  const std::int64_t trials = 2 + static_cast<std::int64_t>(std::log(count));
-  const Features centred = x.is_sparse() ? x : x.values() - origin;
+  const std::int64_t trials = std::min(2 + static_cast<int>(std::log(count)), most_candidates);
+  // Sparse rows cannot be centred, so they need more digits.
+  const Features centred = x.is_sparse() ? x.to(DType::float64) : x.values() - origin;
   const Matrix norms = squared_norms(centred).t();
   Matrix seeds = Matrix::empty(count, 1, DType::int64, x.device());
-  Matrix closest = Matrix::full(1, x.rows(), HUGE_VAL, x.dtype(), x.device());
+  const Matrix closest = Matrix::full(1, x.rows(), HUGE_VAL, centred.dtype(), x.device());
   for (std::int64_t done = 0; done < count;) {
     const std::int64_t each = done == 0 ? 1 : trials;
     const std::int64_t round = std::clamp<std::int64_t>(std::min(done, count - done) / 8, 1,
                                                         divide_up(1 << 20, std::max(x.rows(), x.cols())));
-    const Matrix drawn = draw(done == 0 ? weights : closest * weights, weights, round * each, seed, done);
-    const Features candidates = centred.take_rows(drawn);
+    const Matrix drawn =
+        draw_candidates(done == 0 ? weights : closest * weights, weights, round * each, seed, done + 1);
+    const Features candidates =
+        x.is_sparse() ? centred.take_rows(drawn) : take_or_nan(centred.values(), drawn, Axis::rows);
     const Matrix products = x.is_sparse() ? centred.times(candidates.to_dense().t()).t().copy()
                                           : candidates.times(centred.values().t());
     const Matrix distances =
         maximum(multiply_add(products, -2, norms) + squared_norms(candidates), 0, products);
-    const Matrix rows = drawn.to(x.device()).t();
-    for (std::int64_t first = 0; first < round * each; first += each, ++done) {
-      const Matrix outcomes = minimum(distances.slice_rows(first, first + each), closest);
-      const Matrix best = argmin(sum(outcomes * weights, Axis::cols));
-      closest = take_or_nan(outcomes, best, Axis::rows);
-      take_or_nan(rows.slice_rows(first, first + each), best, Axis::rows, seeds.slice_rows(done, done + 1));
-    }
+    choose_candidates(drawn, distances, weights, closest, seeds.slice_rows(done, done + round));
+    done += round;
   }
   return x.take_rows(seeds).to_dense();
 }
@@ -162,13 +142,15 @@ void reseed(train::Batches& data, const Centres& centres, const Matrix& is_empty
     const std::vector<double> keys = distances.to_vector<double>();
     std::vector<std::int64_t> places = largest_of(keys, std::ssize(empty));
     std::ranges::sort(places);
-    farthest.add(batch.x, places, keys);
+    std::vector<double> own(places.size());
+    std::ranges::transform(places, own.begin(), [&](std::int64_t place) { return keys[place]; });
+    farthest.add(batch.x, places, own);
   });
   const io::Samples found = farthest.all();
   const std::vector<double> keys = found.weights.to_vector<double>();
   std::vector<std::int64_t> chosen = largest_of(keys, std::ssize(empty));
   // What is left of a distance of 0 by rounding is no place for a centre.
-  const double noise = 16 * epsilon_of(data.dtype()) * max(squared_norms(centres.shifted)).item();
+  const double noise = 16 * epsilon_of(data.dtype()) * max(squared_norms(centres.shifted())).item();
   std::erase_if(chosen, [&](std::int64_t place) { return !(keys[place] > noise); });
   empty.resize(chosen.size());
   if (!empty.empty())

@@ -103,15 +103,26 @@ class FullBatch final : public train::Training {
     Matrix gradient = data_.zeros(width_ + 1, task_.outputs());
     const Matrix of_weights = gradient.slice_rows(0, width_),
                  of_offsets = gradient.slice_rows(width_, width_ + 1);
-    const Matrix all_weights = widened(weights);
-    const Matrix of_all = is_omitted(used_) ? of_weights : data_.zeros(data_.features(), task_.outputs());
     values = data_.zeros(1, task_.is_joint() ? 1 : task_.outputs(), DType::float64);
-    data_.for_each([&](const train::Batch& batch) {
-      const Matrix slopes = task_.slopes(batch, batch.x.times(all_weights) + offsets, values);
-      batch.x.transposed_times(slopes, of_all, 1 / moments_.weight, 1);
+    const auto add = [&](const train::Batch& batch, const Features& x, const Matrix& own,
+                         const Matrix& of_own) {
+      const Matrix slopes = task_.slopes(batch, x.times(own) + offsets, values);
+      x.transposed_times(slopes, of_own, 1 / moments_.weight, 1);
       sum(slopes, Axis::rows, of_offsets, 1 / moments_.weight, 1);
+    };
+    Matrix all_weights, of_all;
+    data_.for_each([&](const train::Batch& batch) {
+      if (is_omitted(used_)) return add(batch, batch.x, weights, of_weights);
+      // A batch of all rows has just the features in use, but for stored zeros.
+      if (batch.x.is_sparse() && data_.is_resident() && batch.rows() == data_.total_rows()) {
+        if (const Features x = batch.compact(true).x; x.cols() == width_)
+          return add(batch, x, weights, of_weights);
+      }
+      if (is_omitted(of_all))
+        all_weights = widened(weights), of_all = data_.zeros(data_.features(), task_.outputs());
+      add(batch, batch.x, all_weights, of_all);
     });
-    if (!is_omitted(used_)) take_or_nan(of_all, used_, Axis::rows, of_weights);
+    if (!is_omitted(of_all)) take_or_nan(of_all, used_, Axis::rows, of_weights);
     data_.sum_over_ranks(gradient);
     of_weights += weights * l2_ - origin_.t() * of_offsets;
     values = data_.sum_over_ranks(values) / moments_.weight;

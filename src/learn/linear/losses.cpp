@@ -4,6 +4,7 @@
 
 #include "anymat/ops.h"
 #include "learn/statistics.h"
+#include "matrix/checks.h"
 #include "runtime/fail.h"
 
 namespace anymat::learn {
@@ -27,6 +28,11 @@ Task::Task(const LinearModel& model, const train::Batches& data)
   classes_ = numbers_below(outputs_, data.device()) + (classes == 2 ? 1 : 0);
 }
 
+void Task::require_outputs_of(const LinearModel& fitted) const {
+  if (outputs_ != fitted.coef.rows())
+    fail<BadData>("{} has {} targets, but y has {}", fitted.kind(), fitted.coef.rows(), outputs_);
+}
+
 Matrix Task::targets(const train::Batch& batch) const {
   return has_codes_ ? equal(batch.y.values(), classes_) : batch.y.to_dense();
 }
@@ -35,7 +41,7 @@ Matrix Task::slopes(const train::Batch& batch, const Matrix& scores, const Matri
   const auto result = [&](const Matrix& losses, const Matrix& slopes) {
     const Matrix weighted = positive(batch.weighted(slopes),
                                      Matrix::empty(scores.rows(), outputs_, scores.dtype(), scores.device()));
-    add_sum(totals, batch.weighted(losses), is_joint_ ? Axis::all : Axis::rows);
+    if (!is_omitted(totals)) add_sum(totals, batch.weighted(losses), is_joint_ ? Axis::all : Axis::rows);
     return weighted;
   };
   if (is_regression()) {
@@ -47,7 +53,7 @@ Matrix Task::slopes(const train::Batch& batch, const Matrix& scores, const Matri
     return result(where(is_own, -logarithms, 0), exp(logarithms) - is_own);
   }
   // `wrong` is how far a score is on the wrong side of 0.
-  const Matrix is_own = not_equal(targets(batch), 0), wrong = where(is_own, -scores, scores);
+  const Matrix is_own = targets(batch) > 0, wrong = where(is_own, -scores, scores);
   const auto signed_as_scores = [&](const Matrix& slopes) { return where(is_own, -slopes, slopes); };
   if (loss_ == Loss::logistic) {
     const Matrix losses = softplus(wrong);

@@ -17,10 +17,11 @@ class Task {
   bool is_joint() const { return is_joint_; }
   bool is_regression() const { return loss_ == LinearModel::Loss::squared; }
 
+  void require_outputs_of(const LinearModel& fitted) const;
   /// Samples x outputs.
   Matrix targets(const train::Batch& batch) const;
-  /// Adds each problem's weighted losses to `totals`, and returns their slopes for the scores.
-  Matrix slopes(const train::Batch& batch, const Matrix& scores, const Matrix& totals) const;
+  /// Adds each problem's weighted losses to `totals`, if given, and returns their slopes for the scores.
+  Matrix slopes(const train::Batch& batch, const Matrix& scores, const Matrix& totals = {}) const;
   /// About the second derivative for a score, where the problems have this mean loss.
   double curvature(double loss) const;
 

@@ -69,6 +69,7 @@ train::Needs LinearModel::needs(const io::Schema& data, bool partial) const {
   return {.width = 4 * std::max<std::int64_t>(std::ssize(data.classes), 1),
           .rereads = true,
           .takes_weights = true,
+          .has_marks = data.many_labels,
           .mixed = partial || solver != "lbfgs"};
 }
 

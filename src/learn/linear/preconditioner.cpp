@@ -21,7 +21,9 @@ Preconditioner::Preconditioner(train::Batches& data, const Moments& moments, con
   const bool is_sparse = data.layout().x.is_sparse();
   const double epsilon = epsilon_of(data.dtype());
   const Matrix spread = problem.has_intercept ? moments.variance : moments.mean_square();
-  const Matrix noise = moments.mean_square() * (is_sparse ? 8 * epsilon : epsilon * epsilon);
+  // A sparse feature's variance is a difference of sums in float64.
+  const double cancelled = is_sparse ? std::min(8 * epsilon, (rows + 8) * epsilon_of(DType::float64)) : 0;
+  const Matrix noise = moments.mean_square() * (cancelled + epsilon * epsilon);
   variances_ = where(spread > noise, spread, 0).to(Device::cpu());
 
   // Least squares is solved outright by the whole covariance. For other losses a sample's does as well.

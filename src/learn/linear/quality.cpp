@@ -61,7 +61,7 @@ Metrics of_classes(const LinearModel& model, const Task& task, const Scorer& sco
   std::vector<Features> truths{Matrix::empty(0, task.outputs(), DType::boolean)};
   std::vector<Features> weights{Matrix::empty(0, 1, DType::float64)};
   data.for_each([&](const train::Batch& batch) {
-    const Matrix scores = scores_of(batch.x), truth = not_equal(task.targets(batch), 0), guess = scores > 0;
+    const Matrix scores = scores_of(batch.x), truth = task.targets(batch) > 0, guess = scores > 0;
     add_weight(cell(0), batch);
     add_sum(cell(1), batch.weighted(is_many   ? all(equal(guess, truth), Axis::cols)
                                     : has_auc ? equal(guess, batch.y.values())
@@ -103,8 +103,7 @@ Metrics of_classes(const LinearModel& model, const Task& task, const Scorer& sco
 
 Metrics quality_of(const LinearModel& model, const Scorer& scores_of, train::Batches& data) {
   const Task task(model, data);
-  if (task.outputs() != model.coef.rows())
-    fail<BadData>("{} has {} targets, but y has {}", model.kind(), model.coef.rows(), task.outputs());
+  task.require_outputs_of(model);
   return task.is_regression() ? of_values(task, scores_of, data) : of_classes(model, task, scores_of, data);
 }
 

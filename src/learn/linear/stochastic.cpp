@@ -9,6 +9,7 @@
 #include "anymat/optimizer.h"
 #include "learn/linear/losses.h"
 #include "learn/linear/solvers.h"
+#include "learn/linear/sparse_step.h"
 #include "learn/statistics.h"
 #include "runtime/sizes.h"
 
@@ -34,6 +35,8 @@ class Stochastic final : public train::Training {
         size_(std::min(data_.total_rows(), model.batch_size.value_or(std::clamp<std::int64_t>(
                                                data_.total_rows() / 256, 16, 10000)))),
         compacts_(is_sparse_ && 4.0 * data_.features() > moments_.stored * size_ / data_.total_rows()),
+        rounds_(!compacts_ && data_.ranks().size() == 1 &&
+                data_.gains_by_rounding(moments_.stored, task_.outputs())),
         weight_(moments_.weight) {
     if (partial && model.state.contains("_weight")) weight_ += value_in<double>(model.state, "_weight");
     optimizer_.method = model.solver == "lbfgs" ? "adagrad" : model.solver;
@@ -51,6 +54,7 @@ class Stochastic final : public train::Training {
   }
 
   void resume() override {
+    task_.require_outputs_of(model_);
     const Record& state = model_.state;
     if (state.contains("_weights")) {
       const auto get = [&](std::string_view name) {
@@ -78,9 +82,9 @@ class Stochastic final : public train::Training {
   }
 
   bool iterate() override {
-    const Matrix losses = data_.zeros(1, task_.is_joint() ? 1 : task_.outputs(), DType::float64);
+    if (rounds_) scaled_ = sparse::Table(weights_ * inverse_scales_, true);
     loop_.for_each_minibatch(size_, [&](const train::Batch& batch) {
-      step(batch, losses);
+      rounds_ ? rounded_step(batch) : step(batch);
       return true;
     });
     return false;
@@ -154,20 +158,33 @@ class Stochastic final : public train::Training {
     if (method != "adagrad") optimizer_.schedule = "inverse_sqrt", optimizer_.schedule_steps = 50;
   }
 
-  void step(const train::Batch& batch, const Matrix& losses) {
+  Matrix slopes_for(const train::Batch& batch, const Matrix& scores) const {
+    return task_.is_regression() ? task_.slopes(batch, scores * unit_) / unit_ : task_.slopes(batch, scores);
+  }
+
+  /// What makes the sum over a batch stand for the weighted mean of all rows.
+  double share() const { return data_.total_rows() / (moments_.weight * size_); }
+
+  /// Sparse features have no origin.
+  void rounded_step(const train::Batch& batch) {
+    const Matrix slopes = slopes_for(batch, train::times(batch.x, scaled_) + offsets_);
+    const Matrix of_offsets = model_.fit_intercept ? sum(slopes, Axis::rows, {}, share()) : Matrix();
+    const SparseStep own(batch.transposed(), sparse::Table(slopes, true), share(), inverse_scales_, scaled_);
+    const Parameter parameters[] = {{.value = weights_, .own_step = &own}, {offsets_, of_offsets, {}, false}};
+    optimizer_.step(parameters);
+  }
+
+  void step(const train::Batch& batch) {
     const train::Compact used = batch.compact(compacts_);
     const Features& x = used.x;
     const train::TouchedRows touched(data_.ranks(), used.columns);
     if (compacts_) optimizer_.catch_up(0, {.value = weights_, .rows = used.columns});
     const Matrix factors = used.rows_of(inverse_scales_), weights = used.rows_of(weights_) * factors;
-    const Matrix scores = x.times(weights) + (offsets_ - matmul(used.rows_of(origin_.t()).t(), weights));
-    Matrix slopes = task_.slopes(batch, task_.is_regression() ? scores * unit_ : scores, losses);
-    if (task_.is_regression()) slopes /= unit_;
-
-    const double share = data_.total_rows() / (moments_.weight * size_);
-    const Matrix of_offsets = sum(slopes, Axis::rows, {}, share);
-    const Matrix own = x.transposed_times(slopes, {}, share);
-    multiply(own - used.rows_of(origin_.t()) * of_offsets, factors, own);
+    const Matrix slopes =
+        slopes_for(batch, x.times(weights) + (is_sparse_ ? offsets_ : offsets_ - matmul(origin_, weights)));
+    const Matrix of_offsets = sum(slopes, Axis::rows, {}, share());
+    const Matrix own = x.transposed_times(slopes, {}, share());
+    multiply(is_sparse_ ? own : own - origin_.t() * of_offsets, factors, own);
     const auto [of_weights, rows] = touched.widen(own);
     data_.sum_over_ranks(of_weights);
     data_.sum_over_ranks(of_offsets);
@@ -183,11 +200,13 @@ class Stochastic final : public train::Training {
   Moments moments_;
   bool is_sparse_;
   std::int64_t size_;
-  bool compacts_;
+  bool compacts_, rounds_;
   /// Of all samples so far, beside which the penalty counts.
   double weight_, rate_ = 0;
   /// A score is unit ((x - origin) inverse_scales weights + offset).
   Matrix weights_, offsets_, origin_, inverse_scales_, unit_;
+  /// With `rounds_`, the weights times the inverse scales.
+  sparse::Table scaled_;
   Optimizer optimizer_;
 };
 

@@ -6,23 +6,57 @@
 #include "runtime/fail.h"
 
 namespace anymat::learn {
+namespace {
+
+std::int64_t padded_on_gpu(std::int64_t width) {
+  return round_up(width, width > panel / 2 ? panel : descent_block);
+}
+
+std::int64_t bytes_per_warp(std::int64_t width) {
+  return std::int64_t{4} * floats_per_warp(static_cast<int>(round_up(width, panel)));
+}
+
+/// Of a block of panels.cu, or 0 if that does not suit.
+int warps_for(const Matrix& gram) {
+  if (gram.device().is_cpu() || gram.dtype() != DType::float32 || gram.rows() <= panel / 2 ||
+      gram.rows() > most_components)
+    return 0;
+  const cuda::GpuInfo& card = cuda::Gpu::get(gram.device().index()).info();
+  const std::int64_t fit = card.arch >= 80 ? card.shared_bytes / bytes_per_warp(gram.rows()) : 0;
+  return static_cast<int>(std::min<std::int64_t>(fit, 4));
+}
+
+}  // namespace
+
+cuda::KernelSource panels_source(const char* entry, std::int64_t width, bool is_rough) {
+  return {"learn/nmf/panels.cu", entry,
+          format_text("#define PADDED {}\n#define CHUNK {}\n#define TERMS {}\n", round_up(width, panel),
+                      width % 4 == 0 ? 4 : 1, is_rough ? 1 : 3)};
+}
 
 cuda::KernelSource descent_source(DType dtype, std::int64_t width) {
   return {"learn/nmf/descent.cu", "descend_rows",
-          format_text("#define ELEMENT {}\n#define PADDED {}\n", element_type(dtype),
-                      round_up(width, descent_block))};
+          format_text("#define ELEMENT {}\n#define PADDED {}\n", element_type(dtype), padded_on_gpu(width))};
 }
 
-Descent::Descent(const Matrix& gram, double l1, double l2) : width_(gram.rows()), l1_(l1) {
+Descent::Descent(const Matrix& gram, double l1, double l2, bool is_rough)
+    : warps_(warps_for(gram)), is_rough_(is_rough), width_(gram.rows()), l1_(l1) {
   if (width_ > most_components)
     fail<InvalidArgument>("NMF takes up to {} components, not {}", most_components, width_);
-  const std::int64_t padded = round_up(width_, descent_block);
+  const std::int64_t padded =
+      gram.device().is_cpu() ? round_up(width_, descent_block) : padded_on_gpu(width_);
   padded_ = Matrix::full(padded + 1, padded, 0, gram.dtype(), gram.device());
   const Matrix own = padded_.slice_rows(0, width_).slice_cols(0, width_);
   own.assign(gram);
   own.diagonal() += l2;
   where(own.diagonal() > 1e-30, reciprocal(own.diagonal()), 0,
         padded_.slice_rows(padded, padded + 1).slice_cols(0, width_));
+  if (warps_ == 0) return;
+  fragments_ = Matrix::empty(padded, padded, gram.dtype(), gram.device());
+  constexpr std::int64_t square = std::int64_t{panel} * panel;
+  launch_over(gram.device(), panels_source("arrange_gram", width_, is_rough_),
+              {fragments_.size() / square, 1, 8 * square, square / 4},
+              DescentArguments{.gram = padded_.address(), .fragments = fragments_.address()});
 }
 
 Matrix Descent::guess(const Matrix& targets) const {
@@ -37,15 +71,25 @@ void Descent::improve(const Matrix& solutions, const Matrix& targets, int sweeps
                                    solutions.address(),
                                    lowered.address(),
                                    padded_.address(),
+                                   fragments_.address(),
                                    static_cast<int>(width_),
                                    sweeps,
                                    tolerance * tolerance};
   if (solutions.device().is_cpu())
     return run_on_cpu(solutions.dtype(), [&]<cpu::Isa isa, class T> { descend_simd<isa, T>(arguments); });
-  launch_over(
-      solutions.device(), descent_source(solutions.dtype(), width_),
-      {solutions.rows(), descent_threads, (width_ * std::min(sweeps, 32) + 16) * width_, descent_threads},
-      arguments);
+  const std::int64_t bytes_each = (width_ * std::min(sweeps, 32) + 16) * width_;
+  if (warps_ == 0) {
+    return launch_over(solutions.device(), descent_source(solutions.dtype(), width_),
+                       {solutions.rows(), descent_threads, bytes_each, descent_threads}, arguments);
+  }
+  const int threads = warps_ * panel;
+  launch_over(solutions.device(), panels_source("descend_panels", width_, is_rough_),
+              {.items = solutions.rows(),
+               .items_per_block = threads,
+               .bytes_each = bytes_each,
+               .threads = threads,
+               .shared_bytes = warps_ * bytes_per_warp(width_)},
+              arguments);
 }
 
 }  // namespace anymat::learn

@@ -17,6 +17,7 @@ extern "C" __global__ void __launch_bounds__(descent_threads) descend_rows(Desce
     w[i] = i < a.width ? solution[i] : 0;
     targets[i] = i < a.width ? static_cast<const ELEMENT*>(a.targets)[row * a.width + i] : 0;
   }
-  descend(w, targets, static_cast<const ELEMENT*>(__builtin_assume_aligned(a.gram, 32)), PADDED, a);
+  descend<PADDED % panel == 0 ? panel : descent_block>(
+      w, targets, static_cast<const ELEMENT*>(__builtin_assume_aligned(a.gram, 32)), PADDED, a);
   for (int i = 0; i < a.width; ++i) solution[i] = w[i];
 }

@@ -24,8 +24,8 @@ void descend_simd(const DescentArguments& a) {
       if (first == begin || rows < lanes) std::fill_n(w, 2 * padded * lanes, T(0));
       cpu::transpose(solutions, width, w, lanes, rows, width);
       cpu::transpose(static_cast<const T*>(a.targets) + first * width, width, targets, lanes, rows, width);
-      descend(reinterpret_cast<Batch*>(w), reinterpret_cast<const Batch*>(targets),
-              static_cast<const T*>(a.gram), padded, a);
+      descend<descent_block>(reinterpret_cast<Batch*>(w), reinterpret_cast<const Batch*>(targets),
+                             static_cast<const T*>(a.gram), padded, a);
       cpu::transpose(w, lanes, solutions, width, width, rows);
     }
   };

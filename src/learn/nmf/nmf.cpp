@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "anymat/learn.h"
@@ -10,7 +11,7 @@
 #include "anymat/random.h"
 #include "learn/nmf/descent.h"
 #include "learn/svd/subspace.h"
-
+#include "matrix/sparse/bfloat16_shared.h"
 #include "train/loop.h"
 
 namespace anymat::learn {
@@ -18,11 +19,11 @@ namespace {
 
 /// Finds rows of W for a fixed H. The penalties grow with the other side, as scikit-learn's do.
 struct Coder {
-  Coder(const NMF& model, Matrix given)
+  Coder(const NMF& model, sparse::Table given)
       : basis(std::move(given)),
-        gram(matmul(basis.t(), basis)),
+        gram(basis.gram()),
         descent(gram, model.alpha_w * basis.rows() * model.l1_ratio,
-                model.alpha_w * basis.rows() * (1 - model.l1_ratio)) {}
+                model.alpha_w * basis.rows() * (1 - model.l1_ratio), basis.is_rounded()) {}
 
   Matrix solve(const Matrix& targets, int sweeps, double tolerance) const {
     Matrix w = descent.guess(targets);
@@ -36,7 +37,8 @@ struct Coder {
     add_sum(total, w * (targets * 2 - matmul(w, gram)));
   }
 
-  Matrix basis, gram;
+  sparse::Table basis;
+  Matrix gram;
   Descent descent;
 };
 
@@ -45,7 +47,7 @@ std::pair<double, double> squares_of(const NMF& model, train::Batches& data) {
   const Coder coder(model, data.placed(model.components.t()));
   const Matrix sums = data.zeros(1, 2, DType::float64);
   data.for_each([&](const train::Batch& batch) {
-    const Matrix targets = batch.x.times(coder.basis);
+    const Matrix targets = train::times(batch.x, coder.basis);
     add_sum(sums.slice_cols(0, 1), square(batch.x.values()));
     coder.add_gain(sums.slice_cols(1, 2), coder.settle(targets), targets);
   });
@@ -73,6 +75,7 @@ class Factorisation : public train::Training {
     // zeros.
     const std::int64_t count = std::min({rank_, data_.features(), data_.total_rows()});
     Subspace subspace(data_, {}, {}, std::min(count + 10, data_.features()), model_.random_state);
+    subspace.set_giants_apart(moments_, false, count);
     for (int pass = 0; pass < 4; ++pass) subspace.refine();
     const Directions found = subspace.directions(count);
     const Matrix leading = basis_.slice_cols(0, count);
@@ -92,9 +95,10 @@ class Factorisation : public train::Training {
 
  protected:
   /// From X'W and W'W, which stand for so many rows.
-  void improve_basis(const Matrix& cross, const Matrix& gram, double rows, std::int64_t sweeps) {
+  void improve_basis(const Matrix& cross, const Matrix& gram, double rows, int sweeps,
+                     bool is_rough = false) {
     const double penalty = model_.alpha_h.value_or(model_.alpha_w) * rows;
-    Descent(gram, penalty * model_.l1_ratio, penalty * (1 - model_.l1_ratio))
+    Descent(gram, penalty * model_.l1_ratio, penalty * (1 - model_.l1_ratio), is_rough)
         .improve(basis_, cross, sweeps, 1e-3);
   }
 
@@ -120,37 +124,59 @@ class Factorisation : public train::Training {
   Matrix basis_;
 };
 
+/// While iterations gain much, a GPU multiplies sparse data with rounded factors. The Gram matrices are of
+/// those same numbers, so each side is the best for the other as it was rounded.
 class FullBatch final : public Factorisation {
  public:
-  using Factorisation::Factorisation;
+  FullBatch(NMF& model, train::Batches& data)
+      : Factorisation(model, data), is_rough_(data.gains_by_rounding(moments_.stored, rank_)) {}
 
   bool iterate() override {
-    const Coder coder(model_, basis_);
-    const Matrix cross = data_.zeros(data_.features(), rank_), gram = data_.zeros(rank_, rank_);
-    const int sweeps = sweeps_for(data_.total_rows());
+    if (!coder_) coder_.emplace(model_, sparse::Table(basis_, is_rough_));
+    const Matrix cross = Matrix::empty(data_.features(), rank_, data_.dtype(), data_.device()),
+                 gram = data_.zeros(rank_, rank_);
+    if (data_.extent().blocks.empty()) cross.assign(0);
     data_.for_each([&](const train::Batch& batch) {
-      const Matrix targets = batch.x.times(basis_);
-      Matrix w;
-      if (batch.index < codes_.size()) {
-        coder.descent.improve(w = codes_[batch.index], targets, sweeps, 1e-3);
-      } else {
-        // Streamed rows keep nothing, so that memory does not grow with them. They are solved afresh.
-        w = coder.solve(targets, error_ == 0 ? sweeps : 50, 1e-3);
-        if (data_.is_resident()) codes_.push_back(w);
-      }
-      batch.x.transposed_times(w, cross, 1, 1);
-      gram += matmul(w.t(), w);
+      const sparse::Table w(codes_for(batch), is_rough_);
+      batch.transposed_times(w, cross, batch.index == 0 ? 0 : 1);
+      gram += w.gram();
     });
     data_.sum_over_ranks(cross), data_.sum_over_ranks(gram);
-    improve_basis(cross, gram, data_.total_rows(), sweeps_for(data_.features()));
+    improve_basis(cross, gram, data_.total_rows(), sweeps_for(data_.features()), is_rough_);
     model_.state = {{"_gram", gram}, {"_rows", static_cast<double>(data_.total_rows())}};
-    const Matrix gain = data_.zeros(1, 1, DType::float64);
-    add_sum(gain, basis_ * cross * 2);
-    add_sum(gain, -gram * matmul(basis_.t(), basis_));
-    return has_settled(gain.item(), model_.tol);
+
+    coder_.emplace(model_, sparse::Table(basis_, is_rough_));
+    const Matrix total = data_.zeros(1, 1, DType::float64);
+    add_sum(total, -gram * coder_->gram);
+    add_sum(total, (is_rough_ ? sparse::to_8_bits(basis_) : basis_) * cross * 2);
+    const double before = error_, gain = total.item();
+    const bool is_done = has_settled(gain, model_.tol);
+    // Rounding costs about a millionth of the squares.
+    const double left = error_ * error_;
+    if (!is_rough_ || (left > 1e-3 * squares_ && (before == 0 || before * before - left > 1e-5 * squares_)))
+      return is_done;
+    is_rough_ = false;
+    coder_.reset();
+    return false;
   }
 
  private:
+  Matrix codes_for(const train::Batch& batch) {
+    const Matrix targets = train::times(batch.x, coder_->basis);
+    const int sweeps = sweeps_for(data_.total_rows());
+    if (batch.index < codes_.size()) {
+      coder_->descent.improve(codes_[batch.index], targets, sweeps, 1e-3);
+      return codes_[batch.index];
+    }
+    // Streamed rows keep nothing, so that memory does not grow with them. They are solved afresh.
+    Matrix w = coder_->solve(targets, error_ == 0 ? sweeps : 50, 1e-3);
+    if (data_.is_resident()) codes_.push_back(w);
+    return w;
+  }
+
+  bool is_rough_;
+  /// For the present basis.
+  std::optional<Coder> coder_;
   std::vector<Matrix> codes_;
 };
 
@@ -256,10 +282,9 @@ void NMF::check_shapes(bool continues) const {
 }
 
 train::Needs NMF::needs(const io::Schema& data, bool partial) const {
-  return {.width = 2 * n_components.value_or(std::clamp<std::int64_t>(data.features, 1, 256)),
-          .rereads = true,
-          .non_negative = true,
-          .mixed = partial};
+  const std::int64_t rank = n_components.value_or(std::clamp<std::int64_t>(data.features, 1, 256));
+  return {
+      .width = 2 * rank, .rereads = true, .non_negative = true, .mixed = partial, .kept = partial ? 0 : rank};
 }
 
 std::unique_ptr<train::Training> NMF::training(train::Loop& loop, bool partial) {
@@ -270,7 +295,7 @@ std::unique_ptr<train::Training> NMF::training(train::Loop& loop, bool partial) 
 Learner::Predictor NMF::predictor(Output output, const train::Batches& data) const {
   if (output != Output::factors) return {};
   return [coder = Coder(*this, data.placed(components.t()))](const Features& x) {
-    return coder.settle(x.times(coder.basis));
+    return coder.settle(train::times(x, coder.basis));
   };
 }
 

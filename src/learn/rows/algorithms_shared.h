@@ -6,8 +6,8 @@
 // A Row gives vectors as wide as the table, whose elements are its Values: batches on the CPU, scalars on a
 // GPU.
 //   each(f), sum(f), largest(f)   call f(i) for the indices of a vector
-//   sweep(in, out, weigh, kept)   out = the sum of weigh(value, in . named) named; the weights go to `kept`,
-//   if any
+//   sweep(in, out, weigh, kept)   out = the sum of weigh(value, in . named) named; or with `kept`, only
+//   the weights, which go there
 
 #include "matrix/math_shared.h"
 
@@ -17,14 +17,16 @@ enum class RowTask : unsigned char { topics, ratings, confidences };
 
 /// Widths are multiples of this, padded with zeros.
 constexpr int row_padding = 16;
-/// On a GPU a whole block takes a row with more nonzeros than this.
-constexpr int long_row = 512, short_row_threads = 128, long_row_threads = 512;
+/// On a GPU a whole block takes a row with more nonzeros than the first, and from sm_90 on a cluster of
+/// blocks one with more than the second.
+constexpr int long_row = 512, huge_row = 16384;
+constexpr int short_row_threads = 128, long_row_threads = 512, huge_row_blocks = 8;
 
 struct RowArguments {
-  /// A launch's items: rows, or places in `long_rows`.
+  /// A launch's items: rows, or on a GPU places in `rows`.
   Int64 first{}, end{};
   const Int64* offsets{};
-  const int *columns{}, *long_rows{};
+  const int *columns{}, *rows{};
   const void *values{}, *table{};
   /// A row for each sparse one: its shares of the topics, or the solution, which starts as a guess.
   void* own{};

@@ -14,36 +14,49 @@ int lanes_for(std::int64_t width) {
   return static_cast<int>(std::min<std::uint64_t>(std::bit_ceil<std::uint64_t>(width / 8), 32));
 }
 
+// The longest rows go first, or they would run on alone; and rows that share a block are then equally long.
 void run_rows_cuda(const SparseMatrix& x, const RowWork& work, RowArguments arguments) {
   const std::int64_t* const offsets = x.structure().host_offsets().host_data<std::int64_t>();
-  const auto length = [&](std::int64_t row) { return offsets[row + 1] - offsets[row]; };
-  std::vector<int> long_rows;
-  for (int row = 0; row < x.rows(); ++row) {
-    if (length(row) > long_row) long_rows.push_back(row);
-  }
-  // The longest first, or it would run on alone.
-  std::ranges::sort(long_rows, std::greater(), length);
-  const Matrix list = Matrix::from(long_rows, 1, std::ssize(long_rows), x.device());
-  arguments.long_rows = address_of<int>(list);
+  const auto length = [&](int row) { return offsets[row + 1] - offsets[row]; };
+  const sparse::Structure::ByLength& order = x.structure().by_length();
+  const int *const all = order.host.host_data<int>(), *next = all;
   const std::int64_t width = work.table.cols(),
                      bytes = width * size_of(x.dtype()) * (std::min<std::int64_t>(work.steps, 32) + 1);
-  if (!long_rows.empty()) {
-    launch_over(x.device(), rows_source("long_rows", work.task, x.dtype(), width),
-                {list.size(), 1, bytes * length(long_rows[long_rows.size() / 4]), long_row_threads},
-                arguments);
-  }
-  launch_over(
-      x.device(), rows_source("short_rows", work.task, x.dtype(), width),
-      {x.rows(), short_row_threads / lanes_for(width), bytes * (x.nnz() / x.rows() + 4), short_row_threads},
-      arguments);
+  const cuda::GpuInfo& gpu = cuda::Gpu::get(x.device().index()).info();
+  const auto take = [&](const char* entry, int longer_than, int rows_per_block, int threads, int blocks) {
+    const int* const end = all + x.structure().rows_longer_than(longer_than);
+    const cuda::KernelSource source =
+        rows_source(entry, work.task, x.dtype(), width, work.table.is_rounded());
+    while (next < end) {
+      // Under a watchdog, a launch has rows of about one length, so that its time is known.
+      const int* const alike =
+          gpu.watchdog ? std::min(end, all + x.structure().rows_longer_than(length(*next) / 4 - 1)) : end;
+      arguments.rows = address_of<int>(order.rows) + (next - all);
+      launch_over(x.device(), source,
+                  {.items = alike - next,
+                   .items_per_block = rows_per_block,
+                   .bytes_each = bytes * (length(*next) + 4) / blocks,
+                   .threads = threads,
+                   .tiles = blocks},
+                  arguments);
+      next = alike;
+    }
+  };
+  if (gpu.arch >= 90) take("huge_rows", huge_row, 1, long_row_threads, huge_row_blocks);
+  take("long_rows", long_row, 1, long_row_threads, 1);
+  take("short_rows", -1, short_row_threads / lanes_for(width), short_row_threads, 1);
 }
 
 }  // namespace
 
-cuda::KernelSource rows_source(const char* entry, RowTask task, DType dtype, std::int64_t width) {
-  return {"learn/rows/rows.cu", entry,
-          format_text("#define ELEMENT {}\n#define TASK {}\n#define WIDTH {}\n#define LANES {}\n",
-                      element_type(dtype), static_cast<int>(task), width, lanes_for(width))};
+cuda::KernelSource rows_source(const char* entry, RowTask task, DType dtype, std::int64_t width,
+                               bool is_rounded) {
+  return {
+      "learn/rows/rows.cu", entry,
+      format_text(
+          "#define ELEMENT {}\n#define TASK {}\n#define WIDTH {}\n#define LANES {}\n#define ROUNDED {:d}\n"
+          "#define {}_KERNEL\n",
+          element_type(dtype), static_cast<int>(task), width, lanes_for(width), is_rounded, entry)};
 }
 
 Matrix padded(const Matrix& x, DType dtype, Device device) {
@@ -56,7 +69,7 @@ void run_rows(const SparseMatrix& x, const RowWork& work) {
   const std::int64_t width = work.table.cols();
   if (work.table.rows() != x.cols() || work.own.rows() != x.rows() || work.own.cols() != width ||
       width == 0 || width > most_factors + row_padding) {
-    fail<InvalidArgument>("the model's factors ({}) do not fit the data ({})", work.table.describe(),
+    fail<InvalidArgument>("the model's factors ({}) do not fit the data ({})", work.table.stored().describe(),
                           x.describe());
   }
   if (x.rows() == 0) return;
@@ -64,7 +77,7 @@ void run_rows(const SparseMatrix& x, const RowWork& work) {
                                .offsets = address_of<Int64>(x.offsets()),
                                .columns = address_of<int>(x.columns()),
                                .values = x.values().address(),
-                               .table = work.table.address(),
+                               .table = work.table.stored().address(),
                                .own = work.own.address(),
                                .factors = work.factors.address(),
                                .ratios = work.ratios.address(),

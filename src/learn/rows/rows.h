@@ -2,6 +2,7 @@
 
 #include "anymat/sparse.h"
 #include "learn/rows/algorithms_shared.h"
+#include "matrix/sparse/table.h"
 #include "runtime/cpu/isa.h"
 #include "runtime/cuda/gpu.h"
 
@@ -10,7 +11,8 @@ namespace anymat::learn {
 /// The matrices are contiguous, of the sparse one's type, and as wide as the table: see RowArguments.
 struct RowWork {
   RowTask task;
-  Matrix table, own, factors{}, ratios{};
+  sparse::Table table;
+  Matrix own, factors{}, ratios{};
   std::int64_t steps{};
   double constant{}, tolerance{};
 };
@@ -26,6 +28,7 @@ Matrix padded(const Matrix& x, DType dtype, Device device);
 
 template <cpu::Isa, class T>
 void run_rows_simd(RowTask task, const RowArguments& arguments);
-cuda::KernelSource rows_source(const char* entry, RowTask task, DType dtype, std::int64_t width);
+cuda::KernelSource rows_source(const char* entry, RowTask task, DType dtype, std::int64_t width,
+                               bool is_rounded);
 
 }  // namespace anymat::learn

@@ -14,7 +14,7 @@ struct Directions {
   Matrix squares;
 };
 
-/// The leading eigenpairs of X'X, as directions on the CPU.
+/// The leading eigenpairs of X'X, as directions on its device.
 Directions directions_of(const Matrix& scatter, std::int64_t count);
 
 /// Subspace iteration on X'X (Halko, Martinsson and Tropp, 2011), where X is the data less `origin`, with
@@ -24,7 +24,11 @@ class Subspace {
   Subspace(train::Batches& data, const Matrix& origin, const Matrix& extra_rows, std::int64_t width,
            std::uint64_t seed);
 
-  /// One pass. Returns the sum of squares that the subspace held.
+  /// Before the first pass. Features that dwarf the `count`-th largest get a column of their own, or else an
+  /// offset that dwarfs the deviations does: rounding would leave nothing of the other directions.
+  void set_giants_apart(const Moments& moments, bool centres, std::int64_t count);
+
+  /// One pass. Returns the sum of squares that the subspace held, but for the giants' columns.
   double refine();
   /// After a pass.
   Directions directions(std::int64_t count) const;
@@ -45,6 +49,7 @@ class Subspace {
   /// `image_` is X'X times the basis, in float64.
   Matrix origin_, extra_rows_, basis_, image_;
   double held_ = 0;
+  std::int64_t giants_ = 0;
 };
 
 }  // namespace anymat::learn

@@ -25,16 +25,20 @@ constexpr std::int64_t usual_passes = 6;
 class Decomposition final : public train::Training {
  public:
   Decomposition(TruncatedSVD& model, train::Batches& data, bool partial)
-      : model_(model), pca_(dynamic_cast<PCA*>(&model)), data_(data), is_partial_(partial) {
-    const Moments moments = moments_of(data);
-    rows_ = moments.weight, mean_ = moments.mean, deviations_ = sum(moments.variance).item() * rows_;
+      : model_(model),
+        pca_(dynamic_cast<PCA*>(&model)),
+        data_(data),
+        is_partial_(partial),
+        moments_(moments_of(data)) {
+    rows_ = moments_.weight, mean_ = moments_.mean, deviations_ = sum(moments_.variance).item() * rows_;
     origin_ = mean_ * (model.centres() ? 1 : 0);
     if (partial && model.state.contains("_rows")) take_in_earlier_data();
-    plan(moments.stored);
+    plan(moments_.stored);
   }
 
   std::int64_t most_iterations() const override { return model_.svd_solver == "exact" ? 500 : usual_passes; }
   bool should_converge() const override { return model_.svd_solver == "exact"; }
+  const char* cure() const override { return "raise n_oversamples"; }
 
   // A sample's directions are about three passes ahead of random ones. Some columns stay random, to find what
   // only other rows hold.
@@ -75,7 +79,7 @@ class Decomposition final : public train::Training {
 
   void finish() override {
     if (!subspace_) {
-      const Matrix scatter = covariance_of(data_, data_.placed(origin_)) * data_.total_rows();
+      const Matrix scatter = covariance_of(data_, data_.placed(origin_), 1, &moments_) * data_.total_rows();
       if (!is_omitted(extra_rows_)) matmul(extra_rows_.t(), extra_rows_, scatter, 1, 1);
       return give(directions_of(scatter, count_));
     }
@@ -113,7 +117,10 @@ class Decomposition final : public train::Training {
     }
     if (count_ > largest_side)
       fail<InvalidArgument>("{}: set n_components, to at most {}", model_.kind(), largest_side);
-    const std::int64_t width = std::max(count_, std::min(count_ + model_.n_oversamples, most));
+    std::int64_t width = std::max(count_, std::min(count_ + model_.n_oversamples, most));
+    // Following all directions takes three passes, and following few may take hundreds.
+    if (model_.svd_solver == "exact" && features > largest_side && most <= std::min(largest_side, 16 * width))
+      width = std::max(width, most);
     const std::int64_t stride = data_.total_rows() / std::max({4 * features, 32 * width, std::int64_t{4096}});
     const bool has_spare_columns = model_.n_oversamples >= 8 && width == count_ + model_.n_oversamples;
     if (stride >= 8 && features <= largest_side && has_spare_columns && !is_partial_ &&
@@ -126,12 +133,12 @@ class Decomposition final : public train::Training {
     const bool prefers_covariance = model_.svd_solver == "exact"
                                         ? width < most || by_covariance < by_passes
                                         : by_covariance < std::max(1e7, 1.5 * by_passes);
-    if (features > largest_side || !prefers_covariance)
-      subspace_.emplace(data_, origin_, extra_rows_, width, model_.random_state);
+    if (features <= largest_side && prefers_covariance) return;
+    subspace_.emplace(data_, origin_, extra_rows_, width, model_.random_state);
+    subspace_->set_giants_apart(moments_, model_.centres(), count_);
   }
 
-  void give(Directions found) {
-    found = {found.vectors.to(data_.device()), found.squares.to(data_.device())};
+  void give(const Directions& found) {
     Matrix variances = found.squares / std::max(rows_ - 1, 1.0), shares = found.squares;
     if (!model_.centres()) {
       shares = maximum(found.squares - square(matmul(mean_, found.vectors)) * rows_, 0);
@@ -161,6 +168,7 @@ class Decomposition final : public train::Training {
   PCA* pca_;
   train::Batches& data_;
   bool is_partial_;
+  Moments moments_;
   /// Of all data so far: its rows, and the sum of its squared deviations from its mean.
   double rows_, deviations_, held_ = 0;
   Matrix mean_, origin_, extra_rows_;

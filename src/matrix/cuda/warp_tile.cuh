@@ -40,16 +40,23 @@ inline HalfTile to_half(const FloatTile& tile) {
   return result;
 }
 
-/// The tile that another lane holds.
-inline FloatTile from_lane(const HalfTile& tile, int source) {
+inline FloatTile to_float(const HalfTile& tile) {
   FloatTile result;
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     asm("{.reg .b16 low, high; mov.b32 {low, high}, %2; cvt.f32.f16 %0, low; cvt.f32.f16 %1, high;}"
         : "=f"(result.value[2 * i]), "=f"(result.value[2 * i + 1])
-        : "r"(__shfl_sync(~0U, tile.pair[i], source)));
+        : "r"(tile.pair[i]));
   }
   return result;
+}
+
+/// The tile that another lane holds.
+inline FloatTile from_lane(const HalfTile& tile, int source) {
+  HalfTile other;
+#pragma unroll
+  for (int i = 0; i < 4; ++i) other.pair[i] = __shfl_sync(~0U, tile.pair[i], source);
+  return to_float(other);
 }
 
 /// sum += a b'. With b transposed, a result can be either operand of the next product as it lies.

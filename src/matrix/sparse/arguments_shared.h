@@ -25,9 +25,18 @@ struct MoveArguments {
   Offset first{}, end{};
   const void *from{}, *places{};
   const Offset* offsets{};
-  Offset rows{};
+  Offset rows{}, cols{};
   void* out{};
   int element_bytes{}, place_bytes{};
+};
+
+/// An item is a pack of the result.
+struct RoundArguments {
+  Offset first{}, end{};
+  const float* from{};
+  void* out{};
+  Offset pitch{};
+  int cols{}, packs{};
 };
 
 struct MarkArguments {

@@ -2,6 +2,7 @@
 
 #include "matrix/cuda/launch_order.cuh"
 #include "matrix/sparse/arguments_shared.h"
+#include "matrix/sparse/bfloat16_shared.h"
 
 using namespace anymat;
 using namespace anymat::sparse;
@@ -64,6 +65,35 @@ extern "C" __global__ void copy_rows(MoveArguments arguments) {
     const Offset start = static_cast<const Offset*>(arguments.places)[row];
     return load_word(arguments.from, start + k - arguments.offsets[row], arguments.element_bytes);
   });
+}
+
+extern "C" __global__ void expand(MoveArguments arguments) {
+  wait_for_turn();
+  const Offset k = arguments.first + Offset{blockIdx.x} * block_threads + threadIdx.x;
+  if (k >= arguments.end) return;
+  const Offset row = row_of(arguments.offsets, 0, arguments.rows, k);
+  store_word(arguments.out, row * arguments.cols + static_cast<const int*>(arguments.places)[k],
+             arguments.element_bytes, load_word(arguments.from, k, arguments.element_bytes));
+}
+
+extern "C" __global__ void round_rows(RoundArguments arguments) {
+  wait_for_turn();
+  const Offset item = arguments.first + Offset{blockIdx.x} * block_threads + threadIdx.x;
+  if (item >= arguments.end) return;
+  const Offset row = item / arguments.packs;
+  const int col = (item - row * arguments.packs) * rounded_pack;
+  const float* const from = arguments.from + row * arguments.pitch + col;
+  RoundedPack<rounded_pack> pack;
+#pragma unroll
+  for (int i = 0; i < rounded_pack; i += 4) {
+    const int left = arguments.cols - col - i;
+    const auto at = [&](int j) { return j < left ? from[i + j] : 0; };
+    const float4 some = left >= 4 && reinterpret_cast<Offset>(from) % 16 == 0
+                            ? *reinterpret_cast<const float4*>(from + i)
+                            : float4{at(0), at(1), at(2), at(3)};
+    pack.pairs[i / 2] = pair_of(some.x, some.y), pack.pairs[i / 2 + 1] = pair_of(some.z, some.w);
+  }
+  static_cast<RoundedPack<rounded_pack>*>(arguments.out)[item] = pack;
 }
 
 extern "C" __global__ void mark_chunks(MarkArguments arguments) {

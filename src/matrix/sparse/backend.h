@@ -51,6 +51,8 @@ class Backend {
   /// Fills row r of `out`, as `offsets` cut it, with the elements of `from` that begin at starts[r].
   virtual void copy_rows(const Matrix& from, const Matrix& starts, const Matrix& offsets,
                          const Matrix& out) const = 0;
+  /// Writes the nonzeros to their places in a contiguous matrix.
+  virtual void expand(const Structure& structure, const Matrix& values, const Matrix& out) const = 0;
   /// Adds to the int64 in `out` how often each occurs among the keys, of which others are passed over.
   virtual void count(const Matrix& keys, const Matrix& out) const = 0;
 

@@ -117,6 +117,21 @@ class CpuBackend : public Backend {
     });
   }
 
+  void expand(const Structure& structure, const Matrix& values, const Matrix& out) const override {
+    const std::int64_t* const bounds = structure.offsets().host_data<std::int64_t>();
+    const int* const columns = structure.columns().host_data<int>();
+    const auto place = [&]<class T>(const T* from, T* to) {
+      for_row_ranges(bounds, out.rows(), [&](std::int64_t begin, std::int64_t end) {
+        for (std::int64_t row = begin; row < end; ++row) {
+          for (std::int64_t k = bounds[row]; k < bounds[row + 1]; ++k)
+            to[row * structure.cols() + columns[k]] = from[k];
+        }
+      });
+    };
+    if (out.dtype() == DType::float32) return place(values.host_data<float>(), out.host_data<float>());
+    place(values.host_data<double>(), out.host_data<double>());
+  }
+
   void copy_rows(const Matrix& from, const Matrix& starts, const Matrix& offsets,
                  const Matrix& out) const override {
     const std::int64_t *const start = starts.host_data<std::int64_t>(), *const bounds =

@@ -86,6 +86,18 @@ class CudaBackend : public Backend {
           .rows = starts.size()});
   }
 
+  void expand(const Structure& structure, const Matrix& values, const Matrix& out) const override {
+    launch_over(out.device(), arranging("expand"),
+                {values.size(), block_threads, searched_bytes, block_threads},
+                MoveArguments{.from = values.address(),
+                              .places = structure.columns().address(),
+                              .offsets = address_of<Offset>(structure.offsets()),
+                              .rows = out.rows(),
+                              .cols = out.cols(),
+                              .out = out.address(),
+                              .element_bytes = size_of(out.dtype())});
+  }
+
   void count(const Matrix& keys, const Matrix& out) const override {
     launch_over(keys.device(), arranging("count_keys"),
                 {keys.size(), keys_per_histogram, scattered_bytes, block_threads},

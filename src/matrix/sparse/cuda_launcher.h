@@ -19,6 +19,7 @@ struct Spread {
   std::int64_t most_blocks = std::int64_t{1} << 30;
   /// The blocks' y.
   std::int64_t tiles = 1;
+  std::int64_t shared_bytes = 0;
 };
 
 /// Runs a kernel whose arguments have `first` and `end` on all its items, after the device's pending work.
@@ -38,6 +39,7 @@ void launch_over(Device device, const cuda::KernelSource& source, const Spread& 
     gpu.launch(kernel,
                {.blocks = {static_cast<unsigned>(blocks), static_cast<unsigned>(spread.tiles), 1},
                 .threads = {static_cast<unsigned>(spread.threads), 1, 1},
+                .shared_bytes = spread.shared_bytes,
                 .starts_early = true},
                arguments);
   }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "matrix/sparse/arguments_shared.h"
+#include "matrix/sparse/bfloat16_shared.h"
 #include "matrix/sparse/cuda_launcher.h"
 #include "runtime/text.h"
 
@@ -24,6 +25,14 @@ int team_for(int lanes, const RowWork& work) {
 }
 
 RowWork work_for(const Structure& structure, const Matrix& dense, int pack) {
+  if (dense.dtype() == DType::int32)
+    return {structure.rows(),
+            structure.cols(),
+            structure.nnz(),
+            2 * dense.cols(),
+            rounded_pack,
+            DType::float32,
+            true};
   return {structure.rows(), structure.cols(), structure.nnz(), dense.cols(), pack, dense.dtype()};
 }
 
@@ -95,24 +104,24 @@ struct RowLaunches {
 }  // namespace
 
 cuda::KernelSource RowPlan::source(const char* file, const char* entry) const {
-  return {
-      file, entry,
-      format_text("#define ELEMENT {}\n#define PACK {}\n#define LANES {}\n#define PACKS {}\n#define TEAM {}\n"
-                  "#define IN_FLIGHT {}\n",
-                  dtype == DType::float32 ? "float" : "double", pack, lanes, packs, team, in_flight)};
+  return {file, entry,
+          format_text(
+              "#define ELEMENT {}\n#define PACK {}\n#define LANES {}\n#define PACKS {}\n#define TEAM {}\n"
+              "#define IN_FLIGHT {}\n#define ROUNDED {:d}\n",
+              dtype == DType::float32 ? "float" : "double", pack, lanes, packs, team, in_flight, is_rounded)};
 }
 
 // A narrow tile keeps more rows in cache, and a wide one reads the sparse matrix fewer times.
 RowPlan plan_product(const RowWork& work) {
   const std::int64_t loads = work.width / work.pack,
-                     load_bytes = std::int64_t{work.pack} * size_of(work.dtype);
+                     load_bytes = std::int64_t{work.pack} * (work.is_rounded ? 2 : size_of(work.dtype));
   const bool splits_lines = loads <= 32 && loads * load_bytes % 128 != 0;
   const std::int64_t tile_bytes = work.nnz < few_nonzeros || splits_lines ? 512
                                   : work.cols < (1 << 18)                 ? 256
                                                                           : 128;
   const int lanes =
       power_of_two_for(loads, static_cast<int>(std::min<std::int64_t>(tile_bytes / load_bytes, 32)));
-  return {work.dtype, work.pack, lanes, 1, team_for(lanes, work), lanes == 8 ? 8 : 4};
+  return {work.dtype, work.pack, lanes, 1, team_for(lanes, work), lanes == 8 ? 8 : 4, work.is_rounded};
 }
 
 RowPlan plan_sample(const RowWork& work) {
@@ -128,6 +137,7 @@ void multiply_cuda(const Structure& structure, const Product& product) {
       structure.rereads() && loads_poorly(product.dense) ? padded(product.dense) : product.dense;
   const RowPlan plan = plan_product(work_for(structure, dense, pack_of(dense)));
   const Pieces& pieces = structure.pieces();
+  const int per_word = plan.is_rounded ? 2 : 1;
 
   // The result is made a band of tiles at a time, which bounds the memory for the tails' sums.
   constexpr std::int64_t most_tail_elements = 32 << 20, most_tiles = 1024;
@@ -139,12 +149,12 @@ void multiply_cuda(const Structure& structure, const Product& product) {
     const Matrix part = out.slice_cols(first, std::min(out.cols(), first + band * plan.tile_width()));
     const RowArguments arguments{.pieces = pieces,
                                  .values = product.values.address(),
-                                 .right = argument_for(dense, first, plan.pack),
+                                 .right = argument_for(dense, first / per_word, plan.pack / per_word),
                                  .out = part.address(),
                                  .tail_sums = tail_sums.address(),
                                  .out_pitch = out.row_stride(),
                                  .out_width = static_cast<int>(part.cols()),
-                                 .out_is_aligned = pack_of(out) >= plan.pack,
+                                 .out_is_aligned = pack_of(out) >= plan.pack / per_word,
                                  .alpha = product.alpha,
                                  .beta = product.beta};
     const RowLaunches launch{out.device(), "matrix/sparse/multiply.cu", plan,

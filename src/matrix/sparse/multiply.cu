@@ -40,7 +40,7 @@ Share sum_at(const RowArguments& arguments, const ChunkOf& chunk_of) {
 
 /// Each way adds its share of them.
 void add_tails(Share& sums, const RowArguments& arguments, int first, int end) {
-  constexpr int at_once = IN_FLIGHT / PACKS, ways = HeadTeam::ways,
+  constexpr int at_once = ROUNDED ? 2 : IN_FLIGHT / PACKS, ways = HeadTeam::ways,
                 run = merges_runs(LANES) ? tails_per_run : 1;
   // Single tails, then whole runs, then single tails again.
   const int before = (run - first % run) % run,

@@ -6,23 +6,37 @@
 //
 // The prelude sets ELEMENT, and how a tile of a dense row is spread: PACK elements to a load, over LANES
 // lanes, PACKS loads each. A lane makes IN_FLIGHT loads before it uses one, and TEAM lanes share a row's
-// head.
+// head. With ROUNDED, the dense rows are bfloat16.
 
 #include "matrix/cuda/launch_order.cuh"
 #include "matrix/sparse/arguments_shared.h"
+#include "matrix/sparse/bfloat16_shared.h"
 
 namespace anymat::sparse {
 
 using Element = ELEMENT;
 constexpr int tile_packs = LANES * PACKS;
 
-struct alignas(PACK * sizeof(Element)) Pack {
+struct alignas(ROUNDED ? 16 : PACK * sizeof(Element)) Pack {
+  Element operator[](int i) const { return at[i]; }
+
   Element at[PACK];
 };
 
 /// One lane's share of a tile of a row.
 struct Share {
   Pack packs[PACKS];
+};
+
+#if ROUNDED
+using StoredPack = RoundedPack<PACK>;
+#else
+using StoredPack = Pack;
+#endif
+
+/// The same, of a dense row as it is stored.
+struct StoredShare {
+  StoredPack packs[PACKS];
 };
 
 /// Calls use(p, i) for each element of a Share.
@@ -40,13 +54,13 @@ class Tile {
  public:
   Tile(const DenseArgument& dense, int tile) : pitch_(dense.pitch) {
     const int own = tile * tile_packs + threadIdx.x % LANES;
-    first_ = static_cast<const Pack*>(dense.address) + own;
+    first_ = static_cast<const StoredPack*>(dense.address) + own;
     room_ = dense.width - own;
   }
 
   /// Zeros for a negative row, and beyond the width.
-  Share operator()(int row) const {
-    Share share{};
+  StoredShare operator()(int row) const {
+    StoredShare share{};
 #pragma unroll
     for (int p = 0; p < PACKS; ++p) {
       if (row >= 0 && p * LANES < room_) share.packs[p] = first_[Offset{row} * pitch_ + p * LANES];
@@ -55,7 +69,7 @@ class Tile {
   }
 
  private:
-  const Pack* first_;
+  const StoredPack* first_;
   int pitch_, room_;
 };
 
@@ -109,10 +123,10 @@ class Team {
 
   /// Adds a batch's rows, each times its weight, to the sums of the way that loads it.
   static void add_rows(Share& sums, const Tile& tile, int column, Element weight, int left) {
-    for_each_row(tile, column, left, [&](int step, const Share& row) {
+    for_each_row(tile, column, left, [&](int step, const StoredShare& row) {
       const Element factor = from_lane(weight, step);
       for_each_element(
-          [&](int p, int i) { sums.packs[p].at[i] = fma(factor, row.packs[p].at[i], sums.packs[p].at[i]); });
+          [&](int p, int i) { sums.packs[p].at[i] = fma(factor, row.packs[p][i], sums.packs[p].at[i]); });
     });
   }
 
@@ -125,11 +139,10 @@ class Team {
   }
 
   /// The product of `own` and the row that this lane's column names.
-  static Element dot_rows(const Share& own, const Tile& tile, int column, int left) {
+  static Element dot_rows(const StoredShare& own, const Tile& tile, int column, int left) {
     Element dots[LANES]{};
-    for_each_row(tile, column, left, [&](int step, const Share& row) {
-      for_each_element(
-          [&](int p, int i) { dots[step] = fma(own.packs[p].at[i], row.packs[p].at[i], dots[step]); });
+    for_each_row(tile, column, left, [&](int step, const StoredShare& row) {
+      for_each_element([&](int p, int i) { dots[step] = fma(own.packs[p][i], row.packs[p][i], dots[step]); });
     });
     fold<LANES / 2>(dots);
     return dots[0];
@@ -154,7 +167,7 @@ class Team {
 #pragma unroll
     for (int first = 0; first < LANES; first += steps) {
       if (first > 0 && first * ways >= left) break;
-      Share rows[steps];
+      StoredShare rows[steps];
 #pragma unroll
       for (int i = 0; i < steps; ++i) rows[i] = tile(from_lane(column, first + i));
 #pragma unroll

@@ -7,7 +7,7 @@ using namespace anymat::sparse;
 
 template <class Team>
 void sample(const Piece& piece, const RowArguments& arguments) {
-  const Share own = Tile(arguments.left, 0)(piece.row);
+  const StoredShare own = Tile(arguments.left, 0)(piece.row);
   const Tile tile(arguments.right, 0);
   auto* const out = static_cast<Element*>(arguments.out);
   Team::for_each_batch(piece, arguments.pieces.columns, arguments.beta != 0 ? out : nullptr,

@@ -1,6 +1,5 @@
 #include <utility>
 
-#include "anymat/indexing.h"
 #include "anymat/ops.h"
 #include "anymat/sparse.h"
 #include "matrix/checks.h"
@@ -149,8 +148,7 @@ SparseMatrix SparseMatrix::to(Device device) const {
 
 Matrix SparseMatrix::to_dense() const {
   Matrix dense = Matrix::full(rows(), cols(), 0, dtype(), device());
-  put(dense.reshape(1, dense.size()), row_indices().astype(DType::int64) * cols() + columns(), Axis::cols,
-      values_);
+  if (nnz() > 0) sparse::backend_of(device()).expand(*structure_, values_, dense);
   return dense;
 }
 

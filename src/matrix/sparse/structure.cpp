@@ -1,6 +1,10 @@
 #include "matrix/sparse/structure.h"
 
+#include <algorithm>
+#include <functional>
+#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "matrix/checks.h"
 #include "matrix/sparse/backend.h"
@@ -31,6 +35,33 @@ const Structure::Transpose& Structure::transpose() const {
     transpose_ = {std::make_shared<Structure>(rows(), groups.offsets, groups.rows), groups.order};
   }
   return transpose_;
+}
+
+const Structure::ByLength& Structure::by_length() const {
+  const std::int64_t* const offsets = host_offsets().host_data<std::int64_t>();
+  const std::scoped_lock lock(mutex_);
+  if (!is_omitted(by_length_.rows)) return by_length_;
+  // A counting sort, after which only the few longest rows are left to compare.
+  constexpr std::int64_t longest_counted = 1024;
+  const auto length = [&](int row) { return offsets[row + 1] - offsets[row]; };
+  const auto group = [&](int row) { return std::max<std::int64_t>(longest_counted - length(row), 0); };
+  std::vector<int> starts(longest_counted + 2);
+  const auto count = static_cast<int>(rows());
+  for (int row = 0; row < count; ++row) ++starts[group(row) + 1];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  const Matrix host = Matrix::empty(1, count, DType::int32);
+  int* const order = host.host_data<int>();
+  for (int row = 0; row < count; ++row) order[starts[group(row)]++] = row;
+  std::ranges::sort(order, order + starts[0], std::greater(), length);
+  return by_length_ = {host, host.to(device())};
+}
+
+std::int64_t Structure::rows_longer_than(std::int64_t length) const {
+  const std::int64_t* const offsets = host_offsets().host_data<std::int64_t>();
+  const int* const order = by_length().host.host_data<int>();
+  return std::partition_point(order, order + rows(),
+                              [&](int row) { return offsets[row + 1] - offsets[row] > length; }) -
+         order;
 }
 
 const Pieces& Structure::pieces() const {

@@ -22,6 +22,11 @@ class Structure {
     Matrix order;
   };
 
+  /// The rows, longest first: a row of int32 on the CPU, and the same on this device.
+  struct ByLength {
+    Matrix host, rows;
+  };
+
   /// `host_offsets` may be omitted.
   Structure(std::int64_t cols, Matrix offsets, Matrix columns, Matrix host_offsets = {});
 
@@ -35,6 +40,8 @@ class Structure {
   /// The offsets on the CPU, so that rows can be chosen without waiting for a GPU.
   const Matrix& host_offsets() const;
   const Transpose& transpose() const;
+  const ByLength& by_length() const;
+  std::int64_t rows_longer_than(std::int64_t length) const;
   /// Valid on this device while the structure lives.
   const Pieces& pieces() const;
 
@@ -47,6 +54,7 @@ class Structure {
   mutable std::mutex mutex_;
   mutable Matrix host_offsets_;
   mutable Transpose transpose_;
+  mutable ByLength by_length_;
   mutable Pieces pieces_{};
   /// What `pieces_` points to.
   mutable Matrix chunk_rows_, schedule_, schedule_offsets_;

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "matrix/sparse/table.h"
+#include "train/optimizer_bodies.h"
+
+namespace anymat::learn {
+
+/// A GPU's step for weights whose gradient is share * factors * (transposed times slopes), without clipping
+/// or averaging. It leaves the new weights, times the column of factors, in `scaled`. Both tables are
+/// rounded.
+struct SparseStep final : train::OwnStep {
+  SparseStep(SparseMatrix transposed, sparse::Table slopes, double share, Matrix factors,
+             sparse::Table scaled);
+
+  void take(const train::Rule<float>& rule, const train::Slot<float>& slot) const override;
+
+ private:
+  SparseMatrix transposed_;
+  sparse::Table slopes_, scaled_;
+  double share_;
+  Matrix factors_;
+};
+
+cuda::KernelSource sparse_step_source(train::Method method, std::int64_t outputs);
+
+}  // namespace anymat::learn
