@@ -38,8 +38,9 @@ TEST_F(Kernels, ThoseOfTheLearnersCompile) {
     expect_compiles(scatter_source(arch, arch == 90), arch);
     expect_compiles({"matrix/cuda/symmetric.cu", "tridiagonalise"}, arch);
     expect_compiles(descent_source(dtype, arch), arch);
-    expect_compiles(rows_source("long_rows", static_cast<RowTask>(arch % 3), dtype, arch == 90 ? 256 : 48, arch % 4 == 2),
-                    arch);
+    expect_compiles(
+        rows_source("long_rows", static_cast<RowTask>(arch % 3), dtype, arch == 90 ? 256 : 48, arch % 4 == 2),
+        arch);
     expect_compiles(sparse_step_source(static_cast<train::Method>(arch % 6), arch), arch);
     if (arch >= 80) expect_compiles(panels_source("descend_panels", arch == 86 ? 37 : 64, arch == 90), arch);
     if (arch == 90) expect_compiles(rows_source("huge_rows", RowTask::ratings, dtype, 16, false), arch);
