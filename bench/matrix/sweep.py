@@ -1,4 +1,4 @@
-"""Each operation alone, at three sizes and in both layouts, beside NumPy or, on a GPU, PyTorch."""
+"""Each operation alone, at several sizes and in both layouts, beside NumPy or, on a GPU, PyTorch."""
 
 import itertools
 from collections.abc import Callable
@@ -17,7 +17,7 @@ from bench.table import Cell, Column, Table
 from bench.timing import Step, let_threads_rest, seconds_per_call
 
 SIZES = {
-    "cpu": {"tiny": (11, 256), "cached": (200, 300), "large": (3000, 2000)},
+    "cpu": {"tiny": (11, 256), "cached": (200, 300), "narrow": (9000, 7), "large": (3000, 2000)},
     "cuda": {"tiny": (11, 256), "cached": (1000, 1200), "large": (6000, 4000)},
 }
 LAYOUTS = ["C", "F"]

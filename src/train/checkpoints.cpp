@@ -12,6 +12,14 @@ namespace {
 
 constexpr const char* job_key = "checkpoint.job";
 
+Record read_checkpoint(const std::filesystem::path& file) try {
+  return io::read_record(file);
+} catch (const Cancelled&) {
+  throw;
+} catch (const Error& error) {
+  fail("cannot resume from the checkpoint; name another file for it ({})", error.what());
+}
+
 }  // namespace
 
 Checkpoints::Checkpoints(Checkpointing settings, const Model& model,
@@ -32,7 +40,7 @@ std::optional<Record> Checkpoints::find() {
   std::error_code ignored;
   const bool reads = ranks_.rank() == 0 && std::filesystem::exists(settings_.file, ignored);
   if (ranks_.sum_of(reads ? 1 : 0) == 0) return {};
-  Record state = reads ? io::read_record(settings_.file) : Record();
+  Record state = reads ? read_checkpoint(settings_.file) : Record();
   if (ranks_.size() > 1)
     state = io::unpack_record(ranks_.gather(reads ? io::pack_record(state) : "").front());
   if (!state.contains(job_key))

@@ -167,6 +167,12 @@ def test_mistakes_are_named(anymat, tmp_path):
     assert "not a checkpoint" in anymat.error(
         "fit", "svd", data, "--checkpoint", out, "--out", tmp_path / "other"
     )
+    notes = tmp_path / "notes.txt"
+    notes.write_text("kept")
+    assert "cannot resume from the checkpoint" in anymat.error(
+        "fit", "svd", data, "--checkpoint", notes, "--out", out
+    )
+    assert notes.read_text() == "kept"
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")

@@ -70,6 +70,16 @@ def test_pca_in_float32_bears_offsets_and_unscaled_features(device, cols):
     np.testing.assert_allclose(PCA(4, device=device).fit(x).explained_variance_, expected, rtol=1e-2)
 
 
+@pytest.mark.parametrize("count", [None, 3])
+@pytest.mark.parametrize(
+    "x", [np.c_[graded(50, 3), np.ones(50)], graded(50, 3)[:, [0, 1, 2, 0]], graded(4, 9), np.ones((5, 4))]
+)
+def test_pca_scores_data_that_lacks_a_direction(device, x, count):
+    model = PCA(count, device=device).fit(x)
+    assert np.isfinite(model.score(x))
+    assert model.score(x + np.arange(x.shape[1])) < model.score(x) - 1e6
+
+
 @pytest.mark.parametrize("kind", [PCA, TruncatedSVD])
 def test_a_start_from_a_sample_finds_what_only_other_rows_hold(device, kind):
     x = np.zeros((40_000, 400), np.float32)

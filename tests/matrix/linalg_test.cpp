@@ -56,7 +56,7 @@ TEST_P(Linalg, LargeSymmetricAndVectorProductsAreExactOnWholeNumbers) {
 TEST_P(Linalg, ThinProductsAreExactOnWholeNumbers) {
   check_property(60, [&] {
     std::int64_t rows = pick(30, 1200), cols = pick(2, 50);
-    const std::int64_t depth = pick(16, rows < 200 ? 2500 : 200);
+    const std::int64_t depth = pick(0, 3) == 0 ? pick(1, 16) : pick(16, rows < 200 ? 2500 : 200);
     if (pick(0, 1) == 0) std::swap(rows, cols);
     const DType dtype = pick(0, 1) == 0 ? DType::float32 : DType::float64;
     const auto whole = [&](std::int64_t m, std::int64_t n) {
@@ -74,6 +74,23 @@ TEST_P(Linalg, AnInfinityAnywhereInARowOfAThinProductStaysOne) {
   a.diagonal().assign(HUGE_VAL);
   EXPECT_EQ(matmul(a, Matrix::full(203, 3, 1, DType::float32, GetParam())).to_vector<double>(),
             std::vector<double>(609, HUGE_VAL));
+}
+
+TEST_P(Linalg, ATallTableOfAnyWidthTimesAVectorIsExactAndKeepsInfinities) {
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    for (std::int64_t width = 1; width < 70; ++width) {
+      const auto whole = [&](std::int64_t m, std::int64_t n) {
+        return rint(Random(m + n).normal(Matrix::empty(m, n, dtype, GetParam())) * 9);
+      };
+      const Matrix x = whole(601, width), row = whole(1, width), column = whole(601, 1);
+      EXPECT_EQ(matmul(x, row.t()).to_vector<double>(), sum(x * row, Axis::cols).to_vector<double>());
+      EXPECT_EQ(matmul(column.t(), x, row.copy(), 2, -1).to_vector<double>(),
+                (2 * sum(x * column, Axis::rows) - row).to_vector<double>());
+      x.diagonal().assign(HUGE_VAL);
+      const Matrix totals = matmul(x, abs(row.t()) + 1);
+      EXPECT_EQ(totals.slice_rows(0, width).to_vector<double>(), std::vector<double>(width, HUGE_VAL));
+    }
+  }
 }
 
 TEST_P(Linalg, CorrelationIsCentredUnflippedAndPaddedWithZeros) {
@@ -129,6 +146,13 @@ TEST(ProductThreads, ChangeNoBit) {
     };
     EXPECT_EQ(with(1), with(3));
   }
+  const Matrix tall = Random().normal(Matrix::empty(200'003, 21, DType::float32));
+  const auto with = [&](int count) {
+    const WithThreads threads(count);
+    return std::vector{matmul(tall, tall.slice_rows(0, 1).t()).to_vector<float>(),
+                       matmul(tall.slice_cols(0, 1).t(), tall).to_vector<float>()};
+  };
+  EXPECT_EQ(with(1), with(3));
 }
 
 }  // namespace

@@ -89,14 +89,31 @@ TEST_P(Reduce, EmptyAndNanCasesFollowNumPy) {
   EXPECT_EQ(argmin(x).item(), 1);
 }
 
+TEST_P(Reduce, TheFirstOfEqualExtremesWinsInATallTable) {
+  check_property(100, [&] {
+    const std::int64_t rows = pick(200, 3000), cols = pick(1, 100), row = pick(0, rows - 1),
+                       col = pick(0, cols - 1);
+    const Matrix x =
+        Matrix::full(rows, cols, -HUGE_VAL, pick(0, 1) == 0 ? DType::float32 : DType::float64, GetParam());
+    x.slice_rows(row, rows).slice_cols(col, cols).assign(pick(0, 1) == 0 ? 1 : std::nan(""));
+    std::vector<std::int64_t> down(cols), across(rows);
+    std::fill(down.begin() + col, down.end(), row);
+    std::fill(across.begin() + row, across.end(), col);
+    RC_ASSERT(argmax(x, Axis::rows).to_vector<std::int64_t>() == down);
+    RC_ASSERT(argmax(x, Axis::cols).to_vector<std::int64_t>() == across);
+  });
+}
+
 TEST(ReduceThreads, ChangeNoBit) {
-  const Matrix x = Random().normal(Matrix::empty(70, 40000, DType::float64));
-  for (const Axis axis : {Axis::rows, Axis::cols, Axis::all}) {
-    const auto with = [&](int count) {
-      const WithThreads threads(count);
-      return sum(x, axis).to_vector<double>();
-    };
-    EXPECT_EQ(with(1), with(3));
+  const Matrix wide = Random().normal(Matrix::empty(70, 40000, DType::float64));
+  for (const Matrix& x : {wide, wide.reshape(400'000, 7)}) {
+    for (const Axis axis : {Axis::rows, Axis::cols, Axis::all}) {
+      const auto with = [&](int count) {
+        const WithThreads threads(count);
+        return sum(x, axis).to_vector<double>();
+      };
+      EXPECT_EQ(with(1), with(3));
+    }
   }
 }
 

@@ -11,6 +11,7 @@
 #include "learn/kmeans/nearest.h"
 #include "matrix/checks.h"
 #include "matrix/cpu/register_tile.h"
+#include "matrix/cpu/row_batches.h"
 #include "matrix/sparse/backend.h"
 #include "matrix/sparse/host_rows.h"
 
@@ -170,7 +171,7 @@ class Search {
                               Candidate& best) const {
     const std::int64_t begin = group * group_, own = labels_[row] - begin;
     const T* const biases = address_of<T>(biases_) + begin;
-    const Batch places = Batch::load_unaligned(lane_numbers), none(infinity);
+    const Batch places = Batch::load_unaligned(cpu::lane_numbers<T>), none(infinity);
     Batch first = none, second = none, where(T(0));
     for (std::int64_t at = 0; at < size; at += lanes) {
       const Batch place = places + Batch(T(at));
@@ -202,8 +203,6 @@ class Search {
     }
     upper_[row] = distance_at(row, best.score);
   }
-
-  static constexpr T lane_numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
 
   const T* x_;
   std::int64_t pitch_, depth_, group_ = 0, groups_ = 0, padded_ = 0;

@@ -184,6 +184,23 @@ Matrix scores_of(const Features& x, const Matrix& origin, const Matrix& vectors)
   return x.is_sparse() ? x.times(vectors) - matmul(origin, vectors) : matmul(x.values() - origin, vectors);
 }
 
+/// Of a sample, under probabilistic PCA (Tipping and Bishop, 1999), from the mean squares along each
+/// component and beside them all.
+double log_likelihood(const PCA& model, const std::vector<double>& along, double rest) {
+  const std::vector<double> variances = model.explained_variance.to_vector<double>();
+  // A variance of 0 has no density. It counts as the least that rounding could hide.
+  const double hidden = std::max(epsilon_of(model.components.dtype()) * variances.front(), 1e-300);
+  const auto misfit = [&](double squares, double variance, double dimensions) {
+    variance = std::max(variance, model.noise_variance);
+    if (variance == 0) variance = hidden;
+    return squares / variance + dimensions * std::log(2 * std::numbers::pi * variance);
+  };
+  const std::int64_t others = model.components.cols() - std::ssize(along);
+  double total = others > 0 ? misfit(rest, 0, others) : 0;
+  for (std::size_t i = 0; i < along.size(); ++i) total += misfit(along[i], variances[i], 1);
+  return -total / 2;
+}
+
 }  // namespace
 
 std::vector<Field> TruncatedSVD::model_fields() {
@@ -245,13 +262,9 @@ Metrics TruncatedSVD::measure(train::Batches& data) const {
   Metrics metrics{{"explained_variance", (sum(variances) / sum(moments.variance)).item()},
                   {"relative_error", std::sqrt(rest / sum(moments.mean_square()).item())}};
   if (!centres()) return metrics;
-  // Of a sample, under probabilistic PCA (Tipping and Bishop, 1999).
-  const double noise = static_cast<const PCA*>(this)->noise_variance,
-               others = data.features() - vectors.cols();
-  const Matrix own = maximum(data.placed(explained_variance), noise);
-  const double misfit =
-      sum(along / own + log(own)).item() + (others > 0 ? rest / noise + others * std::log(noise) : 0);
-  metrics.emplace_back("log_likelihood", -(misfit + data.features() * std::log(2 * std::numbers::pi)) / 2);
+  check_shape("explained_variance_", explained_variance, 1, components.rows());
+  metrics.emplace_back("log_likelihood",
+                       log_likelihood(static_cast<const PCA&>(*this), along.to_vector<double>(), rest));
   return metrics;
 }
 

@@ -6,6 +6,7 @@
 
 #include "anymat/interruptible.h"
 #include "matrix/cpu/blocked_product.h"
+#include "matrix/cpu/row_batches.h"
 #include "matrix/cpu/thin_product.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/memory.h"
@@ -72,10 +73,41 @@ ANYMAT_FLATTEN void take_dot_products(const Part<T>& p) {
   }
 }
 
-enum class Form { tiles, one_row, few_rows, few_cols };
+/// The same for short columns, whose time goes into adding lanes. That is done for a vector of results at
+/// once.
+template <class Batch, class T>
+ANYMAT_FLATTEN ANYMAT_NOINLINE void take_short_dot_products(const Part<T> p) {
+  constexpr int count = 8;
+  const auto take = [&](std::int64_t col, auto taken) {
+    const T* b[count];
+    unrolled<count>([&](auto i) { b[i] = p.b + (col + std::min<std::int64_t>(i, taken - 1)) * p.b_col; });
+    Batch sums[count];
+    T dots[count];
+    multiply_rows(p.a, b, p.depth, sums);
+    add_lanes(sums, dots);
+    for (std::int64_t i = 0; i < taken; ++i) p.store(0, col + i, dots[i]);
+  };
+  std::int64_t col = 0;
+  for (; col + count <= p.cols; col += count) take(col, std::integral_constant<int, count>{});
+  if (col < p.cols) take(col, p.cols - col);
+}
+
+/// A row times a matrix whose rows are short enough to be summed in registers.
+template <class Sum, class T>
+ANYMAT_FLATTEN ANYMAT_NOINLINE void add_short_rows(const Part<T> p) {
+  Sum total(p.cols);
+  total.add_each(0, p.depth, [&](Sum& sum, std::int64_t d) { sum.add(p.a[d * p.a_col], p.b + d * p.b_row); });
+  total.store(p.out, p.alpha, p.beta);
+}
+
+enum class Form { tiles, one_row, short_row, few_rows, few_cols };
 
 template <class T>
 Form form_of(const Call& call) {
+  if constexpr (is_real<T>) {
+    const bool is_short = call.cols > 1 && call.cols <= 2 * std::int64_t{xsimd::batch<T>::size};
+    if (call.rows == 1 && is_short && call.b().col_stride == 1) return Form::short_row;
+  }
   if (call.rows == 1) return Form::one_row;
   if constexpr (is_real<T>) {
     if (Thin<T>::suits(call.rows, call.cols, call.depth, call.a().col_stride == 1, false))
@@ -91,8 +123,15 @@ void multiply_part(const Part<T>& part, Form form) {
   if constexpr (is_real<T>) {
     if (form == Form::tiles)
       return with_tile_width<T>(part.cols, [&]<int batches> { Blocked<T, batches>::run(part); });
+    if (form == Form::short_row)
+      return with_row_sum<T>(part.cols, [&]<class Sum> { add_short_rows<Sum>(part); });
     if (form != Form::one_row) return Thin<T>(part, form == Form::few_rows).run();
-    if (part.b_row == 1 && (part.a_col == 1 || part.depth == 1)) return take_dot_products(part);
+    if (part.b_row == 1 && (part.a_col == 1 || part.depth == 1)) {
+      constexpr int lanes = std::min(sizeof(xsimd::batch<T>), std::size_t{32}) / sizeof(T);
+      if (part.depth >= 128) return take_dot_products(part);
+      return with_fitting_batch<T, lanes>(part.depth,
+                                          [&]<class Batch> { take_short_dot_products<Batch>(part); });
+    }
   }
   add_scaled_rows(part);
 }
@@ -136,7 +175,7 @@ void multiply(Call call, const ComplexTerms* complex) {
   const View a = call.a(), b = call.b();
   const std::int64_t rows = call.rows, cols = call.cols, depth = call.depth, size = rows * cols;
   const Form form = complex != nullptr ? Form::tiles : form_of<T>(call);
-  const bool of_row = form == Form::one_row;
+  const bool of_row = form == Form::one_row || form == Form::short_row;
   const bool symmetric = complex == nullptr && call.beta == 0 && rows == cols && a.address == b.address &&
                          a.row_stride == b.col_stride && a.col_stride == b.row_stride;
 
@@ -155,7 +194,7 @@ void multiply(Call call, const ComplexTerms* complex) {
     return round_up(divide_up(length, tasks), multiple);
   };
   const TaskShape shape =
-      of_row                   ? TaskShape{1, share_of(cols, 16, 4096)}
+      of_row                   ? TaskShape{1, share_of(cols, 32, 4096)}
       : form == Form::few_rows ? TaskShape{rows, share_of(cols, 32, longest_thin_task)}
       : form == Form::few_cols
           ? TaskShape{share_of(rows, 32, longest_thin_task), cols}

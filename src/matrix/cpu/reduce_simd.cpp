@@ -2,9 +2,9 @@
 // it, and however many threads share it.
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
+#include "anymat/matrix.h"
 #include "matrix/cpu/extremes.h"
 #include "matrix/cpu/kernels.h"
 #include "matrix/reducers_shared.h"
@@ -15,6 +15,9 @@
 
 namespace anymat::cpu {
 namespace {
+
+template <class R>
+concept SeeksExtreme = requires { R::seeks_max; };
 
 /// Running results side by side, in loops that compilers vectorise.
 template <class R, std::int64_t size>
@@ -63,14 +66,21 @@ struct Lanes {
     if constexpr (half > 1) fold<half / 2>();
   }
 
+  /// Merges a power of two of rows into the first. Each was added at the first's place.
+  void unstack(std::int64_t rows, std::int64_t cols) {
+    for (std::int64_t half = rows / 2; half > 0; half /= 2) {
+      const auto later = static_cast<typename R::Extra>(SeeksExtreme<R> ? half : 0);
+      ANYMAT_INDEPENDENT_ITERATIONS
+      for (std::int64_t i = 0; i < half * cols; ++i)
+        R::merge(value[i], extra[i], value[i + half * cols], extra_of(i + half * cols) + later);
+    }
+  }
+
   typename R::Extra extra_of(std::int64_t i) const { return R::has_extra ? extra[i] : 0; }
 
   alignas(64) typename R::Value value[size];
   alignas(64) typename R::Extra extra[size];
 };
-
-template <class R>
-concept SeeksExtreme = requires { R::seeks_max; };
 
 /// For runs, extremes need no lanes: only a run that holds a new one is searched for its place.
 template <SeeksExtreme R>
@@ -114,6 +124,7 @@ class Reduce {
 
  private:
   static constexpr std::int64_t lanes = SeeksExtreme<R> ? 1 : 32;
+  static constexpr bool finds_place = SeeksExtreme<R> && R::has_extra;
   /// A float64 sum has no digits to spare, so it is added up in stages.
   static constexpr bool in_stages = std::is_same_v<R, Reducer<Reduction::sum, double>>;
   /// Columns are reduced this many tiles abreast, so that memory is read in long stretches.
@@ -136,20 +147,31 @@ class Reduce {
     return static_cast<const T*>(evaluate_tile<this_isa>(work_, tile));
   }
 
-  /// Runs piece(index, give) for each index. They call give(result, part, partial) once for each pair.
+  /// Runs piece(index, give) for each index. They call give(first result, count, part, lanes), so that each
+  /// result gets each part once.
   template <class Piece>
   void in_parts(std::int64_t results, std::int64_t parts, std::int64_t pieces, const Piece& piece) const {
     std::optional<Buffer> memory;
     if (parts > 1) memory.emplace(Device::cpu(), results * parts * std::int64_t{sizeof(Partial)});
     auto* partials = memory ? reinterpret_cast<Partial*>(memory->data()) : nullptr;
     // With many short rows, finishing each in the general way would cost as much as adding it up.
-    const bool plain = parts == 1 && !R::has_extra && call_.alpha == 1 && call_.beta == 0 &&
-                       call_.out().dtype == call_.action.type;
-    const auto give = [&, plain, out = static_cast<T*>(call_.out().address), step = call_.out().col_stride](
-                          std::int64_t result, std::int64_t part, Partial partial) {
-      if (plain) return void(out[result * step] = static_cast<T>(partial.value));
-      if (parts == 1) return finish_reduction<R>(call_, result, partial.value, partial.extra);
-      partials[part * results + result] = partial;
+    using Result =
+        std::conditional_t<finds_place || std::is_same_v<typename R::Value, Int64>, std::int64_t, T>;
+    const bool plain = parts == 1 && finds_place == R::has_extra && call_.alpha == 1 && call_.beta == 0 &&
+                       call_.out().dtype == dtype_of<Result> && call_.out().col_stride == 1;
+    const auto give = [&](std::int64_t first, std::int64_t count, std::int64_t part, const auto& found) {
+      if (plain) {
+        Result* const out = static_cast<Result*>(call_.out().address) + first;
+        ANYMAT_INDEPENDENT_ITERATIONS
+        for (std::int64_t i = 0; i < count; ++i)
+          out[i] = static_cast<Result>(R::result(found.value[i], found.extra_of(i), 1));
+      } else if (parts == 1) {
+        for (std::int64_t i = 0; i < count; ++i)
+          finish_reduction<R>(call_, first + i, found.value[i], found.extra_of(i));
+      } else {
+        for (std::int64_t i = 0; i < count; ++i)
+          partials[part * results + first + i] = {found.value[i], found.extra_of(i)};
+      }
     };
     const std::int64_t tasks = std::clamp<std::int64_t>(
         work_.rows * work_.cols * (1 + std::ssize(work_.steps)) * std::int64_t{sizeof(T)} / (6 * task_size),
@@ -178,11 +200,14 @@ class Reduce {
     const std::int64_t parts =
         std::clamp<std::int64_t>(std::min(work_.rows * width / task_size, work_.rows / least_rows), 1,
                                  std::min(down, divide_up(32, bands)));
+    // Short rows are taken several at a time, to fill the vectors.
+    const std::int64_t stack = work_.cols <= 32 && work_.rows >= 256 ? (work_.cols <= 8 ? 64 : 16) : 1;
     in_parts(work_.cols, parts, parts * bands, [&](std::int64_t index, const auto& give) {
       const std::int64_t part = index / bands, first = index % bands * width,
                          cols = std::min(width, work_.cols - first);
-      Lanes<R, abreast * tile_size> results(cols);
-      Lanes<R, in_stages ? abreast * tile_size : 2> total(in_stages ? cols : 0);
+      Lanes<R, abreast * tile_size> results(stack * cols);
+      Lanes<R, in_stages ? abreast * tile_size : 2> total(in_stages ? stack * cols : 0);
+      std::int64_t terms = 0;
       for (std::int64_t i = down * part / parts; i < down * (part + 1) / parts; ++i) {
         if (!in_stages && tile_rows_ == 1 && lies_ready()) {
           results.add(static_cast<const T*>(call_.a().address) + call_.a().offset(i, first), cols, i, 0);
@@ -191,16 +216,18 @@ class Reduce {
         for (std::int64_t col = 0; col < cols; col += tile_cols_) {
           const Tile tile = tile_at(i * tile_rows_, first + col);
           const T* x = elements_of(tile);
-          for (std::int64_t row = 0; row < tile.rows; ++row) {
+          for (std::int64_t row = 0; row < tile.rows; row += stack) {
             if constexpr (in_stages) {
-              if (col == 0 && (tile.row + row) % 32 == 0) total.absorb(results, cols);
+              if (col == 0 && ++terms % 32 == 0) total.absorb(results, stack * cols);
             }
-            results.add(x + row * tile.cols, tile.cols, tile.row + row, 0, col);
+            results.add(x + row * tile.cols, std::min(stack, tile.rows - row) * tile.cols, tile.row + row, 0,
+                        col);
           }
         }
       }
-      if constexpr (in_stages) results.absorb(total, cols);
-      for (std::int64_t i = 0; i < cols; ++i) give(first + i, part, {results.value[i], results.extra_of(i)});
+      if constexpr (in_stages) results.absorb(total, stack * cols);
+      results.unstack(stack, cols);
+      give(first, cols, part, results);
     });
   }
 
@@ -208,42 +235,26 @@ class Reduce {
     in_parts(work_.rows, 1, divide_up(work_.rows, tile_rows_), [&](std::int64_t index, const auto& give) {
       const Tile tile = tile_at(index * tile_rows_, 0);
       const T* x = elements_of(tile);
-      for (std::int64_t row = 0; row < tile.rows; row += tile.cols < 32 ? 4 : 1) {
-        if (tile.cols < 32) {
-          const auto four = four_tiny_rows(x + row * tile.cols, tile.rows - row, tile.cols);
-          for (std::int64_t i = 0; i < std::min<std::int64_t>(4, tile.rows - row); ++i)
-            give(tile.row + row + i, 0, four[i]);
-          continue;
-        }
+      // Searching a row for its extreme's place costs as much as turning a longer one.
+      if (tile.cols < (finds_place && sizeof(T) > 1 ? 96 : 32)) return tiny_rows(x, tile, give);
+      for (std::int64_t row = 0; row < tile.rows; ++row) {
         Lanes<R, divide_up(lanes, 2)> result;
         result.add_run(x + row * tile.cols, tile.cols, 0);
         result.fold();
-        give(tile.row + row, 0, {result.value[0], result.extra_of(0)});
+        give(tile.row + row, 1, 0, result);
       }
     });
   }
 
-  /// Side by side, as each step waits for the one before. So few floats need no wider sum.
-  ANYMAT_ALWAYS_INLINE static std::array<Partial, 4> four_tiny_rows(const T* x, std::int64_t rows,
-                                                                    std::int64_t cols) {
-    std::array<Partial, 4> results;
-    const T* row[4];
-    T sums[4]{};
-    unrolled<4>([&](auto r) {
-      results[r] = {R::start(), 0}, row[r] = x + std::min<std::int64_t>(r, rows - 1) * cols;
-    });
-    constexpr bool narrow_sum = std::is_same_v<R, Reducer<Reduction::sum, float>>;
-    for (std::int64_t i = 0; i < cols; ++i) {
-      unrolled<4>([&](auto r) {
-        if constexpr (narrow_sum) {
-          sums[r] += row[r][i];
-        } else {
-          R::add(results[r].value, results[r].extra, row[r][i], i);
-        }
-      });
-    }
-    if constexpr (narrow_sum) unrolled<4>([&](auto r) { results[r].value = sums[r]; });
-    return results;
+  /// Turned, so that each row has a lane.
+  template <class Give>
+  static void tiny_rows(const T* x, const Tile& tile, const Give& give) {
+    alignas(64) T turned[tile_size];
+    transpose(x, tile.cols, turned, tile.rows, tile.rows, tile.cols);
+    Lanes<R, tile_size> results(tile.rows);
+    for (std::int64_t col = 0; col < tile.cols; ++col)
+      results.add(turned + col * tile.rows, tile.rows, col, 0);
+    give(tile.row, tile.rows, 0, results);
   }
 
   /// Each result takes the next `tiles` tiles, counted along the rows.
@@ -264,7 +275,7 @@ class Reduce {
         }
       }
       running.fold();
-      give(result, part, {running.value[0], running.extra_of(0)});
+      give(result, 1, part, running);
     });
   }
 

@@ -56,9 +56,10 @@ class Thin {
   /// Whether it beats the tiles. It must be asked of the whole product, as the sums' order differs.
   static bool suits(std::int64_t rows, std::int64_t cols, std::int64_t depth, bool lies_along_rows,
                     bool turned) {
-    if (cols > most_thin_cols / (turned && !lies_along_rows ? 2 : 1) || rows < std::max(4 * cols, strip) ||
-        depth < 8 * lanes)
+    if (cols > most_thin_cols / (turned && !lies_along_rows ? 2 : 1) || rows < std::max(4 * cols, strip))
       return false;
+    // Its results are stored one by one, which a shallow product repays only by the packing that it saves.
+    if (depth < 8 * lanes) return !lies_along_rows && !turned && 2 * cols < depth;
     const std::int64_t padded = turned ? cols + 12 : std::max(round_up(cols, lanes), 2 * lanes);
     return !lies_along_rows || cols * (depth + 8 * lanes) * 8 < padded * depth * 7;
   }

@@ -51,7 +51,7 @@ class Sharing {
 template <class T, class Body>
 void for_each_panel(const Structure& structure, const Matrix& dense, const Body& body) {
   constexpr std::int64_t lanes = xsimd::batch<T>::size, line = line_bytes / sizeof(T);
-  const std::int64_t batches = divide_up(dense.cols(), lanes), panels = divide_up(batches, most_batches);
+  const std::int64_t batches = divide_up(dense.cols(), lanes), panels = divide_up(batches, cpu::most_batches);
   const std::int64_t widest = std::min(dense.cols(), divide_up(batches, panels) * lanes);
   const T* const whole = dense.host_data<T>();
   // In a copy, rows take the fewest lines, and use all of a cache's sets.
@@ -84,7 +84,7 @@ struct PanelProduct {
       const Piece tail = pieces.tail_at(turn);
       if (tail.begin == tail.end) continue;
       Sum sum(named.width);
-      sum.add_rows(tail, values, named);
+      add_rows(sum, tail, values, named);
       sum.store(tail_sums + (tail.begin >> pieces.chunk_bits) * named.width);
     }
   }
@@ -96,14 +96,14 @@ struct PanelProduct {
       const Piece head = pieces.head(row);
       Sum sum(named.width);
       if (head.end < pieces.offsets[row + 1]) sum.add(1, total_of_tails(head));
-      sum.add_rows(head, values, named);
+      add_rows(sum, head, values, named);
       sum.store(out + row * out_pitch, alpha, beta);
     }
   }
 
   /// Leaves it in place of the first tail's sum.
   ANYMAT_NOINLINE const T* total_of_tails(const Piece& head) const {
-    double total[most_batches * xsimd::batch<T>::size];
+    double total[cpu::most_batches * xsimd::batch<T>::size];
     const std::int64_t width = rows.width;
     T* const first = tail_sums + pieces.first_tail_of(head.begin) * width;
     std::copy_n(first, width, total);
@@ -127,7 +127,7 @@ template <class T>
 void multiply(const Structure& structure, const Product& product) {
   const Pieces& pieces = structure.pieces();
   const std::int64_t widest =
-      std::min<std::int64_t>(product.out.cols(), most_batches * xsimd::batch<T>::size);
+      std::min<std::int64_t>(product.out.cols(), cpu::most_batches * xsimd::batch<T>::size);
   const Matrix tail_sums = Matrix::empty(pieces.turns() > 0 ? pieces.chunks : 0, widest, dtype_of<T>);
   for_each_panel<T>(structure, product.dense, [&](std::int64_t first, const NamedRows<T>& rows) {
     const PanelProduct<T> panel{.pieces = pieces,
@@ -140,7 +140,7 @@ void multiply(const Structure& structure, const Product& product) {
                                 .beta = static_cast<T>(product.beta)};
     void (PanelProduct<T>::*sum_tails)(std::int64_t, std::int64_t) const = nullptr;
     auto sum_rows = sum_tails;
-    with_row_sum<T>(rows.width, [&]<class Sum> {
+    cpu::with_row_sum<T>(rows.width, [&]<class Sum> {
       sum_tails = &PanelProduct<T>::template sum_tails<Sum>;
       sum_rows = &PanelProduct<T>::template sum_rows<Sum>;
     });
