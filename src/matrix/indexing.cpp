@@ -50,9 +50,10 @@ struct Lookup {
 
     const Matrix host = indices.to(Device::cpu());
     const std::int64_t* values = host.host_data<std::int64_t>();
-    for (std::int64_t i = 0; i < host.rows(); ++i) {
-      if (resolve_index(values[i * host.row_stride()], count) >= 0) continue;
-      fail<OutOfRange>("{}: index {} is out of range for {} {}", call, values[i * host.row_stride()], count,
+    for (std::int64_t i = 0, size = host.rows(), step = host.row_stride(); i < size; ++i) {
+      if (static_cast<std::uint64_t>(values[i * step]) + count < 2 * static_cast<std::uint64_t>(count))
+        continue;
+      fail<OutOfRange>("{}: index {} is out of range for {} {}", call, values[i * step], count,
                        turned ? "columns" : "rows");
     }
   }

@@ -36,6 +36,18 @@ TEST_P(Indexing, TakeAndPutAgreeWithALoopAndTheLastOfEqualIndicesWins) {
   });
 }
 
+TEST(IndexingThreads, TheLastOfOneBroadcastIndexWins) {
+  const WithThreads threads(4);
+  std::int64_t index = 1;
+  const Matrix indices = Matrix::wrap({&index, 4000, 1, 0, 0, DType::int64, Device::cpu()}),
+               values = Random(1).normal(Matrix::empty(4000, 100, DType::float32)),
+               x = values.slice_rows(0, 3).copy();
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    put(x, indices, Axis::rows, values);
+    EXPECT_EQ(x.slice_rows(1, 2).to_vector<float>(), values.slice_rows(3999, 4000).to_vector<float>());
+  }
+}
+
 TEST_P(Indexing, AlignedRowsMoveWhole) {
   for (const DType dtype : {DType::float32, DType::float64}) {
     const Matrix x = Random(1).normal(Matrix::empty(3, 40, dtype, GetParam())).slice_cols(4, 36),

@@ -3,32 +3,11 @@
 #include "anymat/interruptible.h"
 #include "learn/rows/rows.h"
 #include "matrix/cpu/kernels.h"
+#include "matrix/cpu/row_batches.h"
 #include "matrix/sparse/host_rows.h"
-#include "runtime/cpu/simd.h"
 
 namespace anymat::learn {
 namespace {
-
-/// Lane n gets the sum of batches[n], which may be overwritten.
-template <class T>
-xsimd::batch<T> sum_of_each(xsimd::batch<T>* batches) {
-#ifdef __AVX512F__
-  // The haddp of xsimd 8 gives the sums of 16 floats out of order.
-  if constexpr (sizeof(T) == 4) {
-    const __m512i evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30),
-                  odds = _mm512_add_epi32(evens, _mm512_set1_epi32(1));
-    const auto pair_up = [&](auto n) {
-      const __m512 first = batches[2 * n], second = batches[2 * n + 1];
-      batches[n] = _mm512_add_ps(_mm512_permutex2var_ps(first, evens, second),
-                                 _mm512_permutex2var_ps(first, odds, second));
-    };
-    cpu::unrolled<8>(pair_up), cpu::unrolled<4>(pair_up), cpu::unrolled<2>(pair_up),
-        cpu::unrolled<1>(pair_up);
-    return batches[0];
-  }
-#endif
-  return xsimd::haddp(batches);
-}
 
 template <class T>
 class Row {
@@ -95,7 +74,7 @@ class Row {
         const Value own = in[i];
         cpu::unrolled<lanes>([&](auto n) { dots[n] = fma(own, rows[n][i], dots[n]); });
       }
-      weigh(Value::load_aligned(weights), sum_of_each(dots)).store_aligned(weights);
+      weigh(Value::load_aligned(weights), cpu::sum_of_each(dots)).store_aligned(weights);
       if (kept != nullptr) {
         std::copy_n(weights, count, kept + first);
         continue;

@@ -9,6 +9,7 @@
 
 #include "matrix/cpu/product.h"
 #include "matrix/cpu/register_tile.h"
+#include "runtime/cpu/copy_short.h"
 #include "runtime/sizes.h"
 
 namespace anymat::cpu {
@@ -37,18 +38,6 @@ struct Part {
     element = beta == 0 ? alpha * sum : alpha * sum + beta * element;
   }
 };
-
-/// memcpy of 4 to 256 bytes, without a call.
-template <std::size_t piece = 128>
-void copy_short(void* to, const void* from, std::size_t bytes) {
-  if (bytes >= piece) {
-    std::memcpy(to, from, piece);
-    std::memcpy(static_cast<char*>(to) + bytes - piece, static_cast<const char*>(from) + bytes - piece,
-                piece);
-  } else if constexpr (piece > 4) {
-    copy_short<piece / 2>(to, from, bytes);
-  }
-}
 
 template <class T>
 void prefetch_all(const T* first, std::int64_t count) {

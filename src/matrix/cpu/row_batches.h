@@ -165,15 +165,34 @@ static inline void multiply_rows(const T* own, const T* const (&rows)[count], st
   }
 }
 
-/// out[i] = the total of the lanes of sums[i].
+/// Lane n gets the sum of batches[n], which may be overwritten.
+template <class Batch>
+static inline Batch sum_of_each(Batch* batches) {
+#ifdef __AVX512F__
+  // The haddp of xsimd 8 gives the sums of 16 floats out of order.
+  if constexpr (Batch::size == 16) {
+    const __m512i evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30),
+                  odds = _mm512_add_epi32(evens, _mm512_set1_epi32(1));
+    const auto pair_up = [&](auto n) {
+      const __m512 first = batches[2 * n], second = batches[2 * n + 1];
+      batches[n] = _mm512_add_ps(_mm512_permutex2var_ps(first, evens, second),
+                                 _mm512_permutex2var_ps(first, odds, second));
+    };
+    unrolled<8>(pair_up), unrolled<4>(pair_up), unrolled<2>(pair_up), unrolled<1>(pair_up);
+    return batches[0];
+  }
+#endif
+  return xsimd::haddp(batches);
+}
+
+/// out[i] = the sum of sums[i], which may be overwritten.
 template <int count, class Batch, class T>
-static inline void add_lanes(const Batch (&sums)[count], T* out) {
+static inline void add_lanes(Batch (&sums)[count], T* out) {
   constexpr int lanes = Batch::size;
   if constexpr (lanes == 1) {
     unrolled<count>([&](auto i) { sums[i].store_unaligned(out + i); });
-  } else if constexpr (count % lanes == 0 && sizeof(Batch) <= 32) {
-    // With AVX-512, xsimd 8 would give the totals in the wrong order.
-    unrolled<count / lanes>([&](auto i) { haddp(sums + i * lanes).store_unaligned(out + i * lanes); });
+  } else if constexpr (count % lanes == 0) {
+    unrolled<count / lanes>([&](auto i) { sum_of_each(sums + i * lanes).store_unaligned(out + i * lanes); });
   } else {
     unrolled<count>([&](auto i) { out[i] = hadd(sums[i]); });
   }
