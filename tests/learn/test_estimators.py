@@ -54,9 +54,13 @@ def test_models_work_in_a_pipeline_and_a_grid_search():
 @every_kind
 def test_defaults_work_on_ten_rows(device, kind):
     model = getattr(learn, kind)(device=device).fit(X[:10], Y[:10])
-    outputs = output_of(model, X[:10])
+    # So few ratings leave ALS its biases alone, which its factors do not show.
+    outputs = model.predict_ratings(X[:10]) if kind == "ALS" else output_of(model, X[:10])
     assert np.isfinite(outputs).all()
-    assert len(np.unique(outputs, axis=0)) == 10
+    if kind == "LinearRegression":  # with more features than rows, it fits the targets exactly
+        assert outputs == pytest.approx(Y[:10], abs=1e-10)
+    else:  # rounded, so that noise alone cannot tell rows apart
+        assert len(np.unique(outputs.round(8), axis=0)) == 10
 
 
 @every_kind
