@@ -69,9 +69,15 @@ def test_each_library_keeps_its_own_blas(no_gpu, reference, log):
     wide = from_debian("libblas64-test", SYSTEM_LIBRARIES / "blas64/libblas64.so.3")
     run = no_gpu.scenario("private_libraries", reference, wide, ANYMAT_LOG=log)
     if log:
-        assert run.calls == {"passed": 5, "cpu": 1}
+        # Which of anymat and the reference takes the other large call depends on the CPU.
+        assert run.calls in ({"passed": 5, "cpu": 1}, {"passed": 6})
         assert re.search(r"m=501 .* passed to .*libblas64.*: that BLAS has 64-bit integers", run.stderr)
-        assert re.search(r"m=501 .* on cpu, .*the next BLAS is much slower", run.stderr)
+
+
+def test_it_takes_large_calls_from_a_much_slower_blas(no_gpu, build_dir):
+    run = no_gpu.run(build_dir / "blas_host", "large", LD_PRELOAD=f"{LIBRARY} slow_blas.so")
+    assert (run.stdout, run.calls) == ("501\n", {"cpu": 1})
+    assert re.search(r"m=501 .* on cpu, .*the next BLAS is much slower", run.stderr)
 
 
 def test_a_private_blas_is_found_from_anywhere_and_stays_loaded(no_gpu, reference):
