@@ -35,7 +35,7 @@ TEST_F(Kernels, ThoseOfTheLearnersCompile) {
     expect_compiles(cluster_sums_source("add_moves", dtype), arch);
     expect_compiles(candidates_source("choose_candidate", dtype), arch);
     expect_compiles(column_sums_source(dtype), arch);
-    expect_compiles(scatter_source(arch, arch == 90), arch);
+    expect_compiles(scatter_source(arch, arch == 90 && knows_hopper(), arch >= 86), arch);
     expect_compiles({"matrix/cuda/symmetric.cu", "tridiagonalise"}, arch);
     expect_compiles(descent_source(dtype, arch), arch);
     expect_compiles(

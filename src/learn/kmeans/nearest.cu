@@ -25,14 +25,16 @@ class CentreStream {
       ring().done[threadIdx.x] = 0;
       arrival(threadIdx.x).start(1);
       show_shared_stores();
-      fill(threadIdx.x, threadIdx.x);
     }
     __syncthreads();
+    if (threadIdx.x < min(slabs, SLOTS)) fill(threadIdx.x, threadIdx.x);
+    __syncwarp();
   }
 
   void multiply(Scores& scores, const Chunk& rows, int slab, bool adds, int /*centres*/, bool comes_again) {
     arrival(slot_).wait(parity_);
-    multiply_as_group(scores, rows, ring().slabs[slot_], adds);
+    start_as_group(scores, rows, ring().slabs[slot_], adds);
+    finish_as_group(scores);
     const bool is_wanted = slabs_ > SLOTS && (comes_again || slab + SLOTS < slabs_);
     if (is_wanted && lane() == 0 && atomicInc(&ring().done[slot_], warps - 1) == warps - 1)
       fill(slot_, slab + SLOTS < slabs_ ? slab + SLOTS : slab + SLOTS - slabs_);
@@ -90,7 +92,7 @@ class CentreStream {
         HalfTile right;
 #pragma unroll
         for (int pair = 0; pair < 4; ++pair)
-          right.pair[pair] = __ldg(words + step * step_words + centre_word(tile, pair));
+          right.pair[pair] = __ldg(words + step * step_words + group_word(tile, pair));
         add_product(scores[tile], rows[step], right);
       }
     }

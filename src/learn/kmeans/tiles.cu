@@ -41,7 +41,7 @@ void make_tiles(const TileArguments& a) {
   const Int64 item = a.first + Int64{blockIdx.x} * (kmeans_threads / 32) + threadIdx.x / 32;
   if (item >= a.end) return;
   const auto word_at = [&](int step, int pair) -> unsigned& {
-    if (are_centres) return a.tiles[(item / 8 * a.depth + step) * step_words + centre_word(item % 8, pair)];
+    if (are_centres) return a.tiles[(item / 8 * a.depth + step) * step_words + group_word(item % 8, pair)];
     return a.tiles[((item * a.depth + step) * 32 + lane()) * 4 + pair];
   };
   const float scale = are_centres ? -*a.scale : *a.scale;

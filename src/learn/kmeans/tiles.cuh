@@ -10,9 +10,6 @@ using namespace anymat::learn;
 
 constexpr int step_words = stage_step_bytes / 4, stage_tiles = stage_centres / 16;
 
-/// Where this lane's pair of a tile lies in a step of a stage: in blocks of 8 x 8, as wgmma reads them.
-inline int centre_word(int tile, int pair) { return tile * 128 + pair % 2 * 64 + pair / 2 * 32 + lane(); }
-
 /// The most by which float32's sums make a score wrong, over |x|^2 + |c|^2.
 inline float summing_error(int depth) { return 0x1p-21F * (4 + depth); }
 

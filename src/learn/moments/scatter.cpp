@@ -8,9 +8,10 @@
 
 namespace anymat::learn {
 
-cuda::KernelSource scatter_source(int arch, bool is_aligned) {
-  return {"learn/moments/scatter.cu", "scatter",
-          format_text("#define ARCH {}\n#define ALIGNED {}\n", arch, is_aligned)};
+cuda::KernelSource scatter_source(int arch, bool is_hopper, bool is_aligned) {
+  return {
+      "learn/moments/scatter.cu", "scatter",
+      format_text("#define ARCH {}\n#define HOPPER {:d}\n#define ALIGNED {}\n", arch, is_hopper, is_aligned)};
 }
 
 bool try_add_scatter_cuda(const Matrix& total, const Matrix& x, const Matrix& origin, const Matrix& reach) {
@@ -24,14 +25,22 @@ bool try_add_scatter_cuda(const Matrix& total, const Matrix& x, const Matrix& or
   const Matrix units = reciprocal(scales.astype(DType::float64));
   const std::int64_t sides = divide_up(cols, scatter_side), squares = sides * (sides + 1) / 2;
   // A launch fills the card once. A part is short enough for sums in float32.
-  const std::int64_t most_parts = std::max<std::int64_t>(2 * gpu.multiprocessors / squares, 1);
+  const std::int64_t most_parts =
+      std::max<std::int64_t>(scatter_blocks(gpu.is_hopper) * gpu.multiprocessors / squares, 1);
+  // Two turns of both sides, each number as two float16.
+  const std::int64_t shared_bytes =
+      std::int64_t{2} * 2 * scatter_side * 16 * scatter_steps(gpu.is_hopper) * 4;
   const std::int64_t each = divide_up(x.rows(), divide_up(x.rows(), most_parts << 15));
   for (std::int64_t first = 0; first < x.rows(); first += each) {
     const Matrix rows = x.slice_rows(first, std::min(x.rows(), first + each));
     const std::int64_t part_rows = round_up(divide_up(rows.rows(), most_parts), 128);
     const Matrix sums = Matrix::empty(divide_up(rows.rows(), part_rows), cols * cols, DType::float32, device);
-    launch_over(device, scatter_source(gpu.arch, has_aligned_rows(x)),
-                {sums.rows() * squares, 1, part_rows * 16 * scatter_side, moments_threads},
+    launch_over(device, scatter_source(gpu.arch, gpu.is_hopper, has_aligned_rows(x)),
+                {.items = sums.rows() * squares,
+                 .items_per_block = 1,
+                 .bytes_each = part_rows * 16 * scatter_side,
+                 .threads = moments_threads,
+                 .shared_bytes = shared_bytes},
                 ScatterArguments{.x = address_of<float>(rows),
                                  .origin = address_of<float>(origin),
                                  .scales = address_of<float>(scales),

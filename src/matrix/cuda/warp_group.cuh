@@ -30,15 +30,20 @@ __forceinline__ void start_steps(FloatTile (&sums)[8], const HalfTile (&a)[steps
   if constexpr (step + 1 < steps) start_steps<step + 1>(sums, a, descriptor, true);
 }
 
-/// sums = a b' (+ sums, if `adds`), by four warps from a multiple of four on, each with its own a and sums.
-/// b is in shared memory: for each step 128 x 16 float16, in row-major blocks of 8 x 8 in row-major order.
+/// Starts sums = a b' (+ sums, if `adds`), by four warps from a multiple of four on, each with its own a and
+/// sums. b is in shared memory, with eight tiles for each step, laid out by group_word().
 template <int steps>
-void multiply_as_group(FloatTile (&sums)[8], const HalfTile (&a)[steps], const void* b, bool adds) {
+void start_as_group(FloatTile (&sums)[8], const HalfTile (&a)[steps], const void* b, bool adds) {
   // In units of 16 bytes: the start, and the strides between blocks along the rows and down the columns.
   const unsigned long long descriptor = (shared_address(b) & 0x3FFFF) >> 4 | 8 << 16 | 16ULL << 32;
   asm volatile("wgmma.fence.sync.aligned;" : ANYMAT_TILES::"memory");
   start_steps<0>(sums, a, descriptor, adds);
-  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : ANYMAT_TILES::"memory");
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// Until then, the operands and the sums must be left alone.
+inline void finish_as_group(FloatTile (&sums)[8]) {
+  asm volatile("wgmma.wait_group.sync.aligned 0;" : ANYMAT_TILES::"memory");
 }
 
 #undef ANYMAT_TILES

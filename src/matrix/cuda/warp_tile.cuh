@@ -25,6 +25,9 @@ struct alignas(16) HalfTile {
   unsigned pair[4];
 };
 
+/// Where this lane's pair lies among the words of tiles that wgmma is to read: in row-major blocks of 8 x 8.
+inline int group_word(int tile, int pair) { return tile * 128 + pair % 2 * 64 + pair / 2 * 32 + lane(); }
+
 inline HalfTile to_half(const FloatTile& tile) {
   HalfTile result;
 #pragma unroll
