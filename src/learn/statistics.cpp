@@ -31,7 +31,7 @@ Moments moments_of(train::Batches& data) {
   const Matrix totals = data.zeros(1, 2, DType::float64), weight = totals.slice_cols(0, 1);
   const Matrix both = data.zeros(2, width, DType::float64), origin = data.zeros(1, width);
   const Matrix sums = both.slice_rows(0, 1), squares = both.slice_rows(1, 2);
-  data.for_each([&](const train::Batch& batch) {
+  data.add_up(sums, [&](const train::Batch& batch) {
     const Matrix& values = batch.x.values();
     add_weight(weight, batch);
     totals.slice_cols(1, 2) += values.size();
@@ -39,7 +39,6 @@ Moments moments_of(train::Batches& data) {
       const Matrix weights = batch.weighted(Matrix::full(batch.rows(), 1, 1, DType::float64, data.device()));
       const Features wide = batch.x.with_values(values.astype(DType::float64));
       sums += wide.transposed_times(weights).t();
-
       squares += wide.with_values(square(wide.values())).transposed_times(weights).t();
       return;
     }

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "anymat/reductions.h"
 #include "matrix/random_shared.h"
 #include "matrix/shuffle.h"
 #include "runtime/cuda/cards.h"
@@ -192,7 +193,9 @@ io::Samples Batches::join(const Group& group, std::vector<io::Samples> blocks) {
   for (std::size_t member = 0; member < group.size(); ++member) {
     const std::size_t block = group[member];
     if (is_checked_[block]) continue;
-    check_values(blocks[member], first_rows_[block], needs_.non_negative);
+    io::Samples suspect = blocks[member];
+    if (is_adding_up_ && !needs_.non_negative) suspect.x = {};
+    check_values(suspect, first_rows_[block], needs_.non_negative);
     if (needs_.has_marks) check_marks(blocks[member].y, first_rows_[block]);
     is_checked_[block] = true;
   }
@@ -247,6 +250,14 @@ void Batches::for_each(const std::function<void(const Batch&)>& use) {
       cut(group, next, [&](const Batch& batch) { batches_.push_back(batch); });
   }
   std::ranges::for_each(batches_, take);
+}
+
+void Batches::add_up(const Matrix& sums, const std::function<void(const Batch&)>& use) {
+  is_adding_up_ = true;
+  for_each(use);
+  is_adding_up_ = false;
+  if (!std::isfinite(sum(sums).item()))
+    for_each([](const Batch& batch) { check_values(batch, batch.first_row, false); });
 }
 
 bool Batches::take_step(const Batch& batch, const std::function<bool(const Batch&)>& use,

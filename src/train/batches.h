@@ -71,6 +71,8 @@ class Batches {
 
   /// This rank's rows in order, in the same batches each time.
   void for_each(const std::function<void(const Batch&)>& use);
+  /// The same where `use` adds all features to `sums`. Those show NaN and infinity, which saves a search.
+  void add_up(const Matrix& sums, const std::function<void(const Batch&)>& use);
 
   /// All rows in a seeded order, about `size` at a time over all ranks. Every rank takes each step, with an
   /// empty batch if it has run out. It starts at `first_step`, and ends early if `use` returns false.
@@ -102,7 +104,7 @@ class Batches {
   mutable Exchanges ranks_;
   Progress& progress_;
   Batch layout_;
-  bool is_resident_ = false, keeps_minibatches_ = false;
+  bool is_resident_ = false, keeps_minibatches_ = false, is_adding_up_ = false;
   std::int64_t own_rows_ = 0, group_bytes_ = 0, batch_rows_ = 0;
   std::vector<std::int64_t> first_rows_;
   std::vector<bool> is_checked_;

@@ -110,6 +110,16 @@ def test_a_value_that_is_not_finite_is_refused_by_its_place_and_the_model_stays(
     np.testing.assert_array_equal(output_of(model, X), before)
 
 
+@pytest.mark.parametrize("form", [np.asarray, scipy.sparse.csr_array])
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+@pytest.mark.parametrize("row", [0, len(X) - 1])
+def test_a_weight_of_zero_hides_no_value_that_is_not_finite(device, form, value, row):
+    bad, weights = X.copy(), np.ones(len(X))
+    bad[row, 3], weights[row] = value, 0
+    with pytest.raises(am.BadData, match=f"in row {row}, column 3"):
+        learn.KMeans(2, device=device).fit(form(bad), sample_weight=weights)
+
+
 @every_kind
 def test_values_whose_squares_overflow_give_an_error_or_a_finite_model(kind):
     x = (X * 1e30).astype(np.float32)
