@@ -16,14 +16,12 @@ std::int64_t bytes_per_warp(std::int64_t width) {
   return std::int64_t{4} * floats_per_warp(static_cast<int>(round_up(width, panel)));
 }
 
-/// Of a block of panels.cu, or 0 if that does not suit.
-int warps_for(const Matrix& gram) {
+bool suits_panels(const Matrix& gram) {
   if (gram.device().is_cpu() || gram.dtype() != DType::float32 || gram.rows() <= panel / 2 ||
       gram.rows() > most_components)
-    return 0;
+    return false;
   const cuda::GpuInfo& card = cuda::Gpu::get(gram.device().index()).info();
-  const std::int64_t fit = card.arch >= 80 ? card.shared_bytes / bytes_per_warp(gram.rows()) : 0;
-  return static_cast<int>(std::min<std::int64_t>(fit, 4));
+  return card.arch >= 80 && bytes_per_warp(gram.rows()) <= card.shared_bytes;
 }
 
 }  // namespace
@@ -40,7 +38,7 @@ cuda::KernelSource descent_source(DType dtype, std::int64_t width) {
 }
 
 Descent::Descent(const Matrix& gram, double l1, double l2, bool is_rough)
-    : warps_(warps_for(gram)), is_rough_(is_rough), width_(gram.rows()), l1_(l1) {
+    : is_rough_(is_rough), width_(gram.rows()), l1_(l1) {
   if (width_ > most_components)
     fail<InvalidArgument>("NMF takes up to {} components, not {}", most_components, width_);
   const std::int64_t padded =
@@ -51,7 +49,7 @@ Descent::Descent(const Matrix& gram, double l1, double l2, bool is_rough)
   own.diagonal() += l2;
   where(own.diagonal() > 1e-30, reciprocal(own.diagonal()), 0,
         padded_.slice_rows(padded, padded + 1).slice_cols(0, width_));
-  if (warps_ == 0) return;
+  if (!suits_panels(gram)) return;
   fragments_ = Matrix::empty(padded, padded, gram.dtype(), gram.device());
   constexpr std::int64_t square = std::int64_t{panel} * panel;
   launch_over(gram.device(), panels_source("arrange_gram", width_, is_rough_),
@@ -78,17 +76,17 @@ void Descent::improve(const Matrix& solutions, const Matrix& targets, int sweeps
   if (solutions.device().is_cpu())
     return run_on_cpu(solutions.dtype(), [&]<cpu::Isa isa, class T> { descend_simd<isa, T>(arguments); });
   const std::int64_t bytes_each = (width_ * std::min(sweeps, 32) + 16) * width_;
-  if (warps_ == 0) {
+  if (fragments_.size() == 0) {
     return launch_over(solutions.device(), descent_source(solutions.dtype(), width_),
                        {solutions.rows(), descent_threads, bytes_each, descent_threads}, arguments);
   }
-  const int threads = warps_ * panel;
+  // With a block for each warp, the most fit in shared memory, and none waits for a slower one.
   launch_over(solutions.device(), panels_source("descend_panels", width_, is_rough_),
               {.items = solutions.rows(),
-               .items_per_block = threads,
+               .items_per_block = panel,
                .bytes_each = bytes_each,
-               .threads = threads,
-               .shared_bytes = warps_ * bytes_per_warp(width_)},
+               .threads = panel,
+               .shared_bytes = bytes_per_warp(width_)},
               arguments);
 }
 

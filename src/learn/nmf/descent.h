@@ -22,9 +22,8 @@ class Descent {
   void improve(const Matrix& solutions, const Matrix& targets, int sweeps, double tolerance) const;
 
  private:
-  /// `fragments_` is omitted unless tensor cores do the work, with so many warps a block.
+  /// `fragments_` is omitted unless tensor cores do the work.
   Matrix padded_, fragments_;
-  int warps_;
   bool is_rough_;
   std::int64_t width_;
   double l1_;

@@ -152,13 +152,11 @@ void copy_row(float* to, float* from) {
   for (int i = 0; i < panel; i += 4) four_at(to + i) = four_at(from + i);
 }
 
-extern "C" __global__ void __launch_bounds__(128, 2) descend_panels(DescentArguments a) {
+extern "C" __global__ void __launch_bounds__(panel) descend_panels(DescentArguments a) {
   extern __shared__ float4 memory[];
-  float *const w = reinterpret_cast<float*>(memory) + threadIdx.x / 32 * floats_per_warp(PADDED),
-               *const square = w + panel * row_pitch;
-  const Int64 wanted = a.first + Int64{blockIdx.x} * blockDim.x + threadIdx.x / 32 * panel;
-  const int count = max(min(a.end - wanted, Int64{panel}), Int64{0});
-  const Int64 start = count > 0 ? wanted * a.width : 0;
+  float *const w = reinterpret_cast<float*>(memory), *const square = w + panel * row_pitch;
+  const Int64 row = a.first + Int64{blockIdx.x} * panel, start = row * a.width;
+  const int count = min(a.end - row, Int64{panel});
   const Rows solutions{static_cast<float*>(a.solutions) + start, count, a.width},
       targets{static_cast<float*>(const_cast<void*>(a.targets)) + start, count, a.width};
   float* const gram = static_cast<float*>(const_cast<void*>(a.gram));
@@ -168,11 +166,10 @@ extern "C" __global__ void __launch_bounds__(128, 2) descend_panels(DescentArgum
   finish_copies();
 
   Sweep<float> sweep{1, 0, 0};
-  for (int done = 0; done < a.sweeps && __syncthreads_or(sweep.is_moving > 0); ++done) {
+  for (int done = 0; done < a.sweeps && __any_sync(~0U, sweep.is_moving > 0); ++done) {
 #pragma unroll 1
     for (int first = 0; first < PADDED; first += panel) {
-      // Warps that keep together find G in the cache.
-      __syncthreads();
+      __syncwarp();
       targets.start_copy(first, square, square_pitch);
       float4 couplings[panel / 4];
 #pragma unroll
