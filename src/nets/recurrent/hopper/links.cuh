@@ -45,8 +45,8 @@ struct Bookkeeping {
   void start() {
     for (const Pair& pair : operands) filled(pair).start(1), emptied(pair).start(multiplier_warps);
     for (const Pair& pair : inboxes) {
-      filled(pair).start(multiplier_warps + (sends ? 1 : 0));
-      emptied(pair).start(backward ? tiling().cluster() : 1);
+      filled(pair).start(HopperTiling::multipliers + (sends ? 1 : 0));
+      emptied(pair).start(sends ? tiling().cluster() : HopperTiling::warp_group);
     }
     for (auto& counts : awaited) {
       for (unsigned& count : counts) count = 0;
@@ -94,12 +94,11 @@ class Inbox {
 
   /// Also a warp without a piece arrives, or it could fall a whole phase behind.
   void close() {
-    __syncwarp();
-    if (lane() == 0) Bookkeeping::filled(signals()).arrive();
+    Bookkeeping::filled(signals()).arrive();
     turn_.advance();
   }
 
-  /// Each finisher calls this, sum() for what it needs, and then next().
+  /// Each finisher calls this, sum() for what it needs, and then leave().
   void await(int seats) const {
     const Signal filled = Bookkeeping::filled(signals());
     if (sends && threadIdx.x == HopperTiling::multipliers)
@@ -120,14 +119,16 @@ class Inbox {
     return total;
   }
 
-  /// By one warp, once all finishers have their sums.
-  void release() const {
-    const Signal emptied = Bookkeeping::emptied(signals());
-    if (sends && lane() < tiling().cluster()) emptied.arrive_in_block(lane());
-    if (!sends && lane() == 0) emptied.arrive();
+  void leave() {
+    if (!sends) Bookkeeping::emptied(signals()).arrive();
+    turn_.advance();
   }
 
-  void next() { turn_.advance(); }
+  /// Tells the other blocks. By one warp, once all finishers have their sums.
+  void release() {
+    if (sends && lane() < tiling().cluster()) Bookkeeping::emptied(signals()).arrive_in_block(lane());
+    turn_.advance();
+  }
 
  private:
   const Bookkeeping::Pair& signals() const { return Bookkeeping::get().inboxes[turn_.buffer]; }

@@ -97,7 +97,7 @@ class Finisher {
       with_phase<CELL>(group_.order.stage(index).phase, [&]<int phase>() {
         finish<WORK<CELL, phase, Values>>({group_.exchange, slice, index}, alive, fed);
       });
-      if (fed > 0) inbox_.next();
+      if (fed > 0) inbox_.leave();
       parity_ ^= 1;
     });
     if constexpr (backward) store_totals();
@@ -217,7 +217,6 @@ void run_herald(const Group& group) {
     if (fed_next > 0 && lane() == 0) Operand{group.exchange, slice, index}.announce(fed_next);
     __syncwarp();
     if (!is_relayed && fed > 0) inbox.release();
-    if (fed > 0) inbox.next();
   });
 }
 
