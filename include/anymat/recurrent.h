@@ -105,7 +105,7 @@ struct Result {
 /// A gradient that is not wanted is left out, and its products are saved.
 struct Wanted {
   bool input = true, weights = true, state = true;
-  /// If false, the activations may be overwritten, which saves memory, and must not be used again.
+  /// If false, the activations are spent, which saves memory, and cannot be used again.
   bool activations = true;
 };
 

@@ -94,6 +94,21 @@ def test_stacked_layers_in_parts_on_many_tokens(device):
         assert_close(found, expected, tolerance)
 
 
+@pytest.mark.parametrize("large", ["input", "weight_ih_l0"])
+def test_a_feature_in_units_beyond_float16_on_many_tokens(device, large):
+    case = Case("lstm", [4] * 2700, 7, 100, options=DEEP)
+    small = "input" if large != "input" else "weight_ih_l0"
+    case.values[large][:, 2] *= 1e9
+    case.values[small][:, 2] /= 1e9
+    if large == "input":
+        case.values["weight_ih_l0_reverse"][:, 2] /= 1e9
+    exact = case.run("cpu", np.float64)
+    for found, expected, tolerance in zip(
+        case.run(device, np.float32), exact, tolerances(device, "tuned"), strict=True
+    ):
+        assert_close(found, expected, tolerance)
+
+
 def test_a_single_unit(device):
     check_float64(Case("rnn_tanh", [4, 5], inputs=1, units=1), device, "tuned")
 

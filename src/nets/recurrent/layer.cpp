@@ -18,33 +18,27 @@ Matrix by_token(const Pass& pass, int blocks, bool narrow) {
                        narrow ? DType::int32 : pass.dtype(), pass.device());
 }
 
-void multiply_inputs(const Pass& pass, const Matrix& input, const Track& track) {
+/// `rounded` is the input in float16, or omitted.
+void multiply_input(const Pass& pass, const Matrix& input, const Matrix& rounded, const Track& track) {
   const Matrix& weights = track.weights.input;
-  const std::int64_t units = pass.options.hidden_size, tokens = input.rows();
-  if (is_narrow(input))
-    return multiply(input, narrowed(weights, units, float16).t(), track.inputs, 0, false, float16);
+  const std::int64_t units = pass.options.hidden_size, blocks = input.rows() * weights.rows() / units;
   if (!is_narrow(track.inputs))
     return multiply(input, weights.t(), track.inputs, 0, pass.options.full_precision);
-  // A band of the product is rounded while it is in cache.
-  constexpr std::int64_t band_size = 1 << 23;
-  const std::int64_t each = divide_up(tokens, divide_up(tokens * weights.rows(), band_size));
-  const Matrix room = Matrix::empty(each, weights.rows(), pass.dtype(), pass.device());
-  for (std::int64_t first = 0; first < tokens; first += each) {
-    const std::int64_t end = std::min(tokens, first + each), blocks = (end - first) * weights.rows() / units;
-    const Matrix band = room.slice_rows(0, end - first);
-    multiply(input.slice_rows(first, end), weights.t(), band, 0, false);
-    fill_narrow(band.reshape(blocks, units), 0, float16,
-                track.inputs.slice_rows(first, end).reshape(blocks, narrow_block(units) / 2));
-  }
+  if (!is_omitted(rounded))
+    return multiply(rounded, narrowed(weights, units, float16).t(), track.inputs, 0, false, float16);
+  const Matrix product = Matrix::empty(input.rows(), weights.rows(), pass.dtype(), pass.device());
+  multiply(input, weights.t(), product, 0, false);
+  fill_narrow(product.reshape(blocks, units), 0, float16,
+              track.inputs.reshape(blocks, narrow_block(units) / 2));
 }
 
-void run_sweeps(Pass& pass, bool persistent) {
+void run_sweeps(Pass& pass) {
   if (pass.schedule.tokens == 0) return;
   for (Track& track : pass.tracks) {
     if (shape_of(pass.options.cell).has_c && is_omitted(track.cell))
       track.cell = Matrix::full(track.hidden.rows(), track.hidden.cols(), 0, pass.dtype(), pass.device());
   }
-  if (persistent) return run_persistent(pass);
+  if (pass.is_persistent) return run_persistent(pass);
   if (!pass.device().is_cpu() || pass.options.per_step || !is_worth_packing(pass.schedule))
     return run_steps(pass);
   cpu::dispatch([&]<cpu::Isa isa> { run_cpu_sweeps<isa>(pass); });
@@ -118,28 +112,41 @@ class WeightGradients {
 
 }  // namespace
 
-void forward_layer(Pass& pass, const Matrix& input, bool is_bounded, bool keep) {
+Matrix multiply_inputs(Pass& pass, const Matrix& input, bool is_bounded, bool keep) {
   const CellShape shape = shape_of(pass.options.cell);
-  const bool persistent = can_persist(pass, keep);
-  const bool is_inputs_narrow = persistent && shape.saturates;
-  // float16 has TF32's digits and twice its speed, which pays for the copies from this size on.
-  const bool in_float16 = is_inputs_narrow && is_bounded && input.rows() >= 1024 &&
-                          input.rows() * pass.tracks[0].weights.input.size() >= 1 << 30;
-  const Matrix left = in_float16 ? narrowed(input, 0, float16) : input;
+  pass.is_persistent = can_persist(pass, keep);
+  const bool is_result_narrow = pass.is_persistent && shape.saturates;
+  // float16 has TF32's digits and twice its speed, and needs no product in float32. That pays for its copies
+  // from these sizes on.
+  const Matrix& first = pass.tracks[0].weights.input;
+  const bool in_float16 =
+      is_result_narrow && (input.rows() * first.rows() >= 1 << 22 ||
+                           (input.rows() >= 1024 && input.rows() * first.size() >= 1 << 30));
+  const Matrix rounded = in_float16 ? narrowed(input, 0, float16) : Matrix();
   for (Track& track : pass.tracks) {
-    track.inputs = by_token(pass, shape.gates, is_inputs_narrow);
-    multiply_inputs(pass, left, track);
-    if (!keep) continue;
-    track.gates = persistent == is_inputs_narrow ? track.inputs : by_token(pass, shape.gates, true);
-    track.kept = by_token(pass, shape.has_extra ? 2 : 1, persistent);
+    track.inputs = by_token(pass, shape.gates, is_result_narrow);
+    multiply_input(pass, input, rounded, track);
+    if (in_float16 && !is_bounded)
+      mend_product(input, track.weights.input, pass.options.hidden_size, track.inputs);
   }
-  run_sweeps(pass, persistent);
+  return in_float16 && is_bounded ? rounded : input;
+}
+
+void forward_layer(Pass& pass, bool keep) {
+  const CellShape shape = shape_of(pass.options.cell);
+  for (Track& track : pass.tracks) {
+    if (!keep) break;
+    track.gates =
+        pass.is_persistent == is_narrow(track.inputs) ? track.inputs : by_token(pass, shape.gates, true);
+    track.kept = by_token(pass, shape.has_extra ? 2 : 1, pass.is_persistent);
+  }
+  run_sweeps(pass);
 }
 
 LayerGradients backward_layer(Pass& pass, const Matrix& input, const Wanted& wanted) {
   const Options& options = pass.options;
   const CellShape shape = shape_of(options.cell);
-  const bool narrow = is_narrow(pass.tracks[0].gates);
+  const bool narrow = pass.is_persistent = is_narrow(pass.tracks[0].gates);
   // A unit's gradients can take the place of its gates once those are loaded.
   const bool overwrites = !wanted.activations && shape.slots == shape.gates && shape.phases == 1 &&
                           !(narrow && exchanges_through_slots(pass));
@@ -150,16 +157,21 @@ LayerGradients backward_layer(Pass& pass, const Matrix& input, const Wanted& wan
     track.totals =
         Matrix::full(pass.schedule.sequences, blocks * options.hidden_size, 0, pass.dtype(), pass.device());
   }
-  run_sweeps(pass, narrow);
+  run_sweeps(pass);
 
   LayerGradients gradients;
   if (wanted.weights) {
-    const Matrix factor = narrow ? narrowed(input) : input;
+    const Matrix factor = is_narrow(input) ? as_bfloat16(input, !wanted.activations)
+                          : narrow         ? narrowed(input)
+                                           : input;
     for (const Track& track : pass.tracks)
       gradients.weights.push_back(WeightGradients(pass, track).of(factor));
   }
   if (!wanted.input) return gradients;
-  gradients.input = Matrix::empty(input.rows(), input.cols(), input.dtype(), input.device());
+  // Their memory often suits the input's gradient.
+  for (Track& track : pass.tracks) track.kept = {};
+  gradients.input =
+      Matrix::empty(input.rows(), pass.tracks[0].weights.input.cols(), pass.dtype(), pass.device());
   for (const Track& track : pass.tracks) {
     multiply(track.slots.slice_cols(0, track.slots.cols() / shape.slots * shape.gates),
              narrow ? narrowed(track.weights.input, options.hidden_size) : track.weights.input,

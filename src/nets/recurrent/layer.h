@@ -6,10 +6,13 @@
 
 namespace anymat::recurrent {
 
-/// The tracks come with their weights, their initial state and room for their output. They leave with the
-/// final state, and if they are to `keep` them with their activations. An input `is_bounded` if it is the h
-/// of a cell that squashes it.
-void forward_layer(Pass& pass, const Matrix& input, bool is_bounded, bool keep);
+/// The first half of the forward pass. The tracks come with their weights and initial state. An input
+/// `is_bounded` if it is the h of a cell that squashes it. Returns the input as the backward pass needs it,
+/// which may be narrow, in float16.
+Matrix multiply_inputs(Pass& pass, const Matrix& input, bool is_bounded, bool keep);
+/// The second. The tracks now have room for their output. They leave with the final state, and if they are to
+/// `keep` them with their activations.
+void forward_layer(Pass& pass, bool keep);
 
 struct LayerGradients {
   Matrix input{};

@@ -17,4 +17,25 @@ struct NarrowArguments {
   bool to_float16;
 };
 
+struct RecodeArguments {
+  const void* from;
+  void* to;
+  Int64 pieces;
+};
+
+/// An item is a row of x, or after those one of the weights.
+struct MendArguments {
+  struct Side {
+    const float* values;
+    Int64 rows, pitch;
+  };
+
+  Int64 first{}, end{};
+  Side x{}, weights{};
+  Int64 depth{};
+  int units{};
+  void* product{};
+  Int64 pitch{};
+};
+
 }  // namespace anymat::recurrent

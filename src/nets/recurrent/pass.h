@@ -54,6 +54,7 @@ struct Pass {
   const Matrix& tables;
   bool backward, skips_edge;
   std::vector<Track> tracks{};
+  bool is_persistent = false;
 
   Device device() const { return tracks[0].hidden.device(); }
   DType dtype() const { return tracks[0].hidden.dtype(); }

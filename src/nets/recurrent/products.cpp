@@ -4,9 +4,21 @@
 
 #include "anymat/linalg.h"
 #include "matrix/queue.h"
+#include "matrix/sparse/cuda_launcher.h"
+#include "nets/kernels.h"
 #include "nets/recurrent/narrow_shared.h"
 
 namespace anymat::recurrent {
+namespace {
+
+constexpr unsigned threads = 256;
+
+cuda::LaunchShape shape_for_pieces(const Matrix& narrow) {
+  return {.blocks = {static_cast<unsigned>(divide_up(2 * narrow.size() / narrow_piece, threads)), 1, 1},
+          .threads = {threads, 1, 1}};
+}
+
+}  // namespace
 
 bool has_tensor_cores(Device device, DType dtype) {
   return !device.is_cpu() && dtype == DType::float32 && cuda::Gpu::get(device.index()).info().arch >= 80;
@@ -48,7 +60,7 @@ void multiply(const Matrix& a, const Matrix& b, const Matrix& out, double beta, 
              .narrow_result = is_narrow(out)});
 }
 
-cuda::KernelSource narrow_source() { return {"nets/recurrent/narrow.cu", "narrow"}; }
+cuda::KernelSource narrow_source(const char* entry) { return {"nets/recurrent/narrow.cu", entry}; }
 
 Matrix narrowed(const Matrix& x, std::int64_t units, cuda::TensorCores format) {
   Matrix out = Matrix::empty(units == 0 ? x.rows() : x.rows() / units * narrow_block(units),
@@ -58,24 +70,39 @@ Matrix narrowed(const Matrix& x, std::int64_t units, cuda::TensorCores format) {
 }
 
 void fill_narrow(const Matrix& x, std::int64_t units, cuda::TensorCores format, const Matrix& out) {
-  constexpr unsigned threads = 256;
   const std::int64_t block = units == 0 ? x.rows() : units, padded = units == 0 ? block : narrow_block(units);
   const std::int64_t pieces_across = 2 * out.cols() / narrow_piece;
-  cuda::Gpu& gpu = cuda::Gpu::get(x.device().index());
-  const cuda::Kernel kernel = gpu.kernel(narrow_source());
-  const auto in_order = Queue::of(x.device()).drain();
-  gpu.launch(kernel,
-             {.blocks = {static_cast<unsigned>(divide_up(out.rows() * pieces_across, threads)), 1, 1},
-              .threads = {threads, 1, 1}},
-             NarrowArguments{.from = static_cast<const float*>(x.address()),
-                             .to = out.address(),
-                             .pitch = x.row_stride(),
-                             .cols = x.cols(),
-                             .pieces_across = pieces_across,
-                             .rows = static_cast<int>(out.rows()),
-                             .block = static_cast<int>(block),
-                             .padded_block = static_cast<int>(padded),
-                             .to_float16 = format == cuda::TensorCores::float16});
+  nets::launch(x.device(), narrow_source(), shape_for_pieces(out),
+               NarrowArguments{.from = static_cast<const float*>(x.address()),
+                               .to = out.address(),
+                               .pitch = x.row_stride(),
+                               .cols = x.cols(),
+                               .pieces_across = pieces_across,
+                               .rows = static_cast<int>(out.rows()),
+                               .block = static_cast<int>(block),
+                               .padded_block = static_cast<int>(padded),
+                               .to_float16 = format == cuda::TensorCores::float16});
+}
+
+Matrix as_bfloat16(const Matrix& x, bool in_place) {
+  Matrix out = in_place ? x : Matrix::empty(x.rows(), x.cols(), x.dtype(), x.device());
+  nets::launch(x.device(), narrow_source("to_bfloat16"), shape_for_pieces(out),
+               RecodeArguments{x.address(), out.address(), 2 * x.size() / narrow_piece});
+  return out;
+}
+
+void mend_product(const Matrix& x, const Matrix& weights, std::int64_t units, const Matrix& product) {
+  const auto side_of = [](const Matrix& rows) {
+    return MendArguments::Side{nets::elements_of<float>(rows), rows.rows(), rows.row_stride()};
+  };
+  sparse::launch_over(x.device(), narrow_source("mend"),
+                      {x.rows() + weights.rows(), threads / 32, 8 * weights.size(), threads},
+                      MendArguments{.x = side_of(x),
+                                    .weights = side_of(weights),
+                                    .depth = x.cols(),
+                                    .units = static_cast<int>(units),
+                                    .product = product.address(),
+                                    .pitch = 2 * product.row_stride()});
 }
 
 }  // namespace anymat::recurrent

@@ -26,6 +26,13 @@ Matrix narrowed(const Matrix& x, std::int64_t units = 0,
                 cuda::TensorCores format = cuda::TensorCores::bfloat16);
 /// The same into `out`, whose shape gives the padding.
 void fill_narrow(const Matrix& x, std::int64_t units, cuda::TensorCores format, const Matrix& out);
-cuda::KernelSource narrow_source();
+/// Of a narrow matrix in float16, which may be used up for it.
+Matrix as_bfloat16(const Matrix& x, bool in_place);
+
+/// `product` is that of x and weights', narrow, and made of their float16 copies with the blocks of `units`
+/// weights' rows padded. This makes again, in float32, what comes from rows too large for that.
+void mend_product(const Matrix& x, const Matrix& weights, std::int64_t units, const Matrix& product);
+
+cuda::KernelSource narrow_source(const char* entry = "narrow");
 
 }  // namespace anymat::recurrent

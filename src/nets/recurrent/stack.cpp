@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "anymat/ops.h"
 #include "matrix/checks.h"
@@ -22,7 +23,8 @@ struct Activations {
   Options options;
   Layout layout;
   Matrix tables;
-  std::vector<Layer> layers{};
+  /// A backward pass that spends them takes them away, so that their memory serves its gradients.
+  mutable std::vector<Layer> layers{};
 };
 
 namespace {
@@ -169,12 +171,15 @@ Result Stack::forward(std::span<const Matrix> weights, const Matrix& input, cons
       track.reversed = direction == 1 || options_.direction == Direction::reverse;
       for (const auto member : members_of(options_)) track.weights.*member = *next_weights++;
     }
-    const Matrix output = Matrix::empty(x.rows(), output_size(), x.dtype(), device);
+    connect(pass, layer, state, {}, {});
+    // A narrow copy frees the memory of the layer below for this one's output.
+    x = multiply_inputs(pass, x, layer > 0 && options_.cell != Cell::rnn_relu && options_.dropout < 0.99,
+                        mode.keep_activations);
+    const Matrix output = Matrix::empty(x.rows(), output_size(), input.dtype(), device);
     if (mode.with_cells && layer + 1 == options_.layers)
-      cells = Matrix::empty(x.rows(), output_size(), x.dtype(), device);
+      cells = Matrix::empty(x.rows(), output_size(), input.dtype(), device);
     connect(pass, layer, state, output, cells);
-    forward_layer(pass, x, layer > 0 && options_.cell != Cell::rnn_relu && options_.dropout < 0.99,
-                  mode.keep_activations);
+    forward_layer(pass, mode.keep_activations);
     if (mode.keep_activations) {
       Activations::Layer& saved = kept.layers.emplace_back(Activations::Layer{x, mask});
       for (const Track& track : pass.tracks) {
@@ -193,8 +198,10 @@ Gradients Stack::backward(const Activations& activations, const Matrix& output_g
                           const Matrix& cells_gradient) const {
   if (activations.options != options_)
     fail<InvalidArgument>("recurrent layers: these activations are from layers with other options");
+  if (activations.layers.empty())
+    fail<InvalidArgument>("recurrent layers: an earlier backward pass has spent these activations");
   const Layout& layout = activations.layout;
-  const Matrix& input = activations.layers[0].input;
+  const Matrix input = activations.layers[0].input;
   const auto of_tokens = [&](std::string_view name, const Matrix& given) {
     return is_omitted(given) ? Matrix() : checked(name, given, layout.tokens(), output_size(), input);
   };
@@ -205,9 +212,10 @@ Gradients Stack::backward(const Activations& activations, const Matrix& output_g
   const auto members = members_of(options_);
   std::vector<Matrix> weights(wanted.weights ? options_.layers * directions() * members.size() : 0);
 
+  std::vector layers = wanted.activations ? activations.layers : std::exchange(activations.layers, {});
   for (std::int64_t layer = options_.layers - 1; layer >= 0; --layer) {
-    const Activations::Layer& saved = activations.layers[layer];
-    Pass pass{options_, layout.schedule(), activations.tables, true, !wanted.state, saved.tracks};
+    Activations::Layer saved = std::move(layers[layer]);
+    Pass pass{options_, layout.schedule(), activations.tables, true, !wanted.state, std::move(saved.tracks)};
     connect(pass, layer, state, gradient, layer + 1 == options_.layers ? of_cells : Matrix());
     const LayerGradients found = backward_layer(
         pass, saved.input,
