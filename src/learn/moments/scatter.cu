@@ -12,22 +12,12 @@
 using namespace anymat;
 using namespace anymat::learn;
 
-/// How many turns are on their way from memory. A block that is alone needs two to hide the wait.
-#ifndef XAHEAD
-#define XAHEAD (HOPPER ? 2 : 1)
-#endif
-constexpr int ahead = XAHEAD;
-
 /// The column that a row of a tile stands for, so that a lane loads four that lie together.
 int column_at(int tile, int row) { return tile / 2 * 32 + row % 8 * 4 + tile % 2 * 2 + row / 8; }
 
 /// This lane's four columns of every fourth row.
 class Loader {
  public:
-  struct Turn {
-    float values[4 * Square::steps][4];
-  };
-
   Loader(const ScatterArguments& a, Int64 first_row, int col)
       : at_(a.x + (first_row + lane() % 4) * a.pitch + col), cols_(a.cols - col) {
 #pragma unroll
@@ -36,12 +26,11 @@ class Loader {
   }
 
   /// The next turn, of the `rows` that are left. With __ldg, the compiler would put the loads off.
-  Turn load(Int64 pitch, int rows) {
-    Turn turn;
+  void load(Int64 pitch, int rows) {
 #pragma unroll
     for (int r = 0; r < 4 * Square::steps; ++r, at_ += 4 * pitch) {
       const bool exists = 4 * r + lane() % 4 < rows;
-      float* const values = turn.values[r];
+      float* const values = values_[r];
 #pragma unroll
       for (int c = 0; c < 4; ++c) values[c] = !ALIGNED && exists && c < cols_ ? at_[c] : origin_[c];
       if (ALIGNED && exists && cols_ > 0) {
@@ -49,15 +38,14 @@ class Loader {
         values[0] = four.x, values[1] = four.y, values[2] = four.z, values[3] = four.w;
       }
     }
-    return turn;
   }
 
-  Terms convert(const Turn& turn, int step, int tile) const {
+  Terms convert(int step, int tile) const {
     FloatTile exact;
 #pragma unroll
     for (int e = 0; e < 8; ++e) {
       const int c = 2 * tile + e / 2 % 2;
-      exact.value[e] = (turn.values[4 * step + e % 2 + e / 4 * 2][c] - origin_[c]) * scales_[c];
+      exact.value[e] = (values_[4 * step + e % 2 + e / 4 * 2][c] - origin_[c]) * scales_[c];
     }
     const HalfTile high = to_half(exact);
     const FloatTile held = to_float(high);
@@ -69,7 +57,7 @@ class Loader {
  private:
   const float* at_;
   int cols_;
-  float origin_[4], scales_[4];
+  float origin_[4], scales_[4], values_[4 * Square::steps][4];
 };
 
 extern "C" __global__ void __launch_bounds__(moments_threads, scatter_blocks(HOPPER))
@@ -81,21 +69,15 @@ extern "C" __global__ void __launch_bounds__(moments_threads, scatter_blocks(HOP
   Loader loader(a, Int64{part} * a.part_rows,
                 (warp < 4 ? down : across) * scatter_side + warp % 4 * 32 + lane() / 4 * 4);
   int rows = static_cast<int>(min(a.rows - Int64{part} * a.part_rows, Int64{a.part_rows}));
-  constexpr int turn_rows = 16 * Square::steps;
-  Loader::Turn loaded[ahead];
-#pragma unroll
-  for (int turn = 0; turn < ahead; ++turn) loaded[turn] = loader.load(a.pitch, rows - turn * turn_rows);
+  loader.load(a.pitch, rows);
   Square square;
 #pragma unroll 1
-  while (rows > 0) {
+  for (int turn = 0; rows > 0; turn ^= 1) {
 #pragma unroll
-    for (int turn = 0; turn < 2; ++turn, rows -= turn_rows) {
-#pragma unroll
-      for (int i = 0; i < 2 * Square::steps; ++i)
-        square.put(turn, i / 2, 2 * warp + i % 2, loader.convert(loaded[turn % ahead], i / 2, i % 2));
-      loaded[turn % ahead] = loader.load(a.pitch, rows - ahead * turn_rows);
-      square.multiply(turn);
-    }
+    for (int i = 0; i < 2 * Square::steps; ++i)
+      square.put(turn, i / 2, 2 * warp + i % 2, loader.convert(i / 2, i % 2));
+    loader.load(a.pitch, rows -= 16 * Square::steps);
+    square.multiply(turn);
   }
   square.finish();
   float* const out = a.sums + Int64{part} * a.cols * a.cols;
