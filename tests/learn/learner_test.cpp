@@ -41,6 +41,7 @@ TEST_F(Kernels, ThoseOfTheLearnersCompile) {
     expect_compiles(
         rows_source("long_rows", static_cast<RowTask>(arch % 3), dtype, arch == 90 ? 256 : 48, arch % 4 == 2),
         arch);
+    expect_compiles(sparse_scores_source(arch), arch);
     expect_compiles(sparse_step_source(static_cast<train::Method>(arch % 6), arch), arch);
     if (arch >= 80) expect_compiles(panels_source("descend_panels", arch == 86 ? 37 : 64, arch == 90), arch);
     if (arch == 90) expect_compiles(rows_source("huge_rows", RowTask::ratings, dtype, 16, false), arch);

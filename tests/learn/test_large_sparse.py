@@ -68,14 +68,17 @@ def test_als_fits_ratings_as_well(gpu):
 
 
 @pytest.mark.parametrize(
-    ("kind", "solver", "outputs"), [(LogisticRegression, "adagrad", 36), (LinearRegression, "adam", 37)]
+    ("kind", "solver", "outputs"),
+    [(LogisticRegression, "adagrad", 36), (LinearRegression, "adam", 37), (LinearRegression, "adagrad", 261)],
 )
 def test_stochastic_steps_reach_the_same_weights(gpu, kind, solver, outputs):
-    y = counts() @ np.random.default_rng(1).standard_normal((1501, outputs), np.float32)
+    rng = np.random.default_rng(1)
+    long_and_empty = (rng.random((10, 1501)) < np.arange(10)[:, None] / 10).astype(np.float32)
+    x = scipy.sparse.vstack([counts(), scipy.sparse.csr_array(long_and_empty)], "csr")
+    y = x @ rng.standard_normal((1501, outputs), np.float32)
     y = scipy.sparse.csr_array(y > np.median(y, 0)) if kind is LogisticRegression else y
     ours, exact = (
-        kind(solver=solver, batch_size=2000, max_iter=2, device=place).fit(counts(), y)
-        for place in (gpu, "cpu")
+        kind(solver=solver, batch_size=2000, max_iter=2, device=place).fit(x, y) for place in (gpu, "cpu")
     )
     assert distance(ours.coef_, exact.coef_) < 0.02
     assert distance(ours.intercept_, exact.intercept_) < 0.02

@@ -5,6 +5,9 @@
 
 namespace anymat::learn {
 
+/// A batch times a rounded table.
+Matrix sparse_scores(const SparseMatrix& x, const sparse::Table& weights);
+
 /// A GPU's step for weights whose gradient is share * factors * (transposed times slopes), without clipping
 /// or averaging. It leaves the new weights, times the column of factors, in `scaled`. Both tables are
 /// rounded.
@@ -21,6 +24,7 @@ struct SparseStep final : train::OwnStep {
   Matrix factors_;
 };
 
+cuda::KernelSource sparse_scores_source(std::int64_t outputs);
 cuda::KernelSource sparse_step_source(train::Method method, std::int64_t outputs);
 
 }  // namespace anymat::learn

@@ -5,19 +5,29 @@
 
 namespace anymat::learn {
 
-/// A whole block takes a feature that more samples of the batch have than `common_feature`.
-constexpr int sparse_step_threads = 512, common_feature = 256;
+/// The factors of by_length.cuh. A launch's items are blocks: one for each long row, then one for several
+/// others.
+struct RowsByLength {
+  const sparse::Offset* offsets{};
+  /// `order` has the rows by falling length.
+  const int *columns{}, *order{};
+  const float* values{};
+  int count{}, long_count{};
+  sparse::DenseArgument table{};
+};
+
+struct SparseScoresArguments {
+  Int64 first{}, end{};
+  RowsByLength samples{};
+  float* scores{};
+  Int64 outputs{};
+};
 
 struct SparseStepArguments {
-  /// A launch's items are blocks: one for each common feature, then one for several others.
   Int64 first{}, end{};
-  /// The batch's transpose, and its rows by falling length.
-  const sparse::Offset* offsets{};
-  const int *samples{}, *order{};
-  const float* values{};
-  int common{};
-  /// Rounded, and equally wide: the samples' slopes, and each feature's new weights times its factor.
-  sparse::DenseArgument slopes{};
+  /// The batch's transpose, and the samples' slopes.
+  RowsByLength features{};
+  /// Rounded, and as wide as the slopes: each feature's new weights times its factor.
   void* scaled{};
   const float* factors{};
   /// What the slopes are multiplied by.

@@ -167,7 +167,7 @@ class Stochastic final : public train::Training {
 
   /// Sparse features have no origin.
   void rounded_step(const train::Batch& batch) {
-    const Matrix slopes = slopes_for(batch, train::times(batch.x, scaled_) + offsets_);
+    const Matrix slopes = slopes_for(batch, sparse_scores(batch.x.sparse(), scaled_) + offsets_);
     const Matrix of_offsets = model_.fit_intercept ? sum(slopes, Axis::rows, {}, share()) : Matrix();
     const SparseStep own(batch.transposed(), sparse::Table(slopes, true), share(), inverse_scales_, scaled_);
     const Parameter parameters[] = {{.value = weights_, .own_step = &own}, {offsets_, of_offsets, {}, false}};

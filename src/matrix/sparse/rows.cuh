@@ -49,16 +49,42 @@ void for_each_element(const Use& use) {
   }
 }
 
+#if ROUNDED
+/// One tile of each row of a table, as this lane sees it. Conditions would double a load's instructions. A
+/// table is finite, so any row will do for a weight of 0, and sums beyond the width are never used.
+class Tile {
+ public:
+  static constexpr int no_row = 0;
+
+  Tile(const DenseArgument& dense, int tile) : row_bytes_(dense.pitch * sizeof(StoredPack)) {
+    const int own = min(tile * LANES + int(threadIdx.x % LANES), dense.width - 1);
+    first_ = static_cast<const char*>(dense.address) + own * sizeof(StoredPack);
+    // Or the compiler works it out again for each load.
+    asm volatile("" : "+l"(first_));
+  }
+
+  StoredShare operator()(unsigned row) const {
+    const uint4 words = __ldg(reinterpret_cast<const uint4*>(first_ + size_t{row} * row_bytes_));
+    return {{{{words.x, words.y, words.z, words.w}}}};
+  }
+
+ private:
+  const char* first_;
+  unsigned row_bytes_;
+};
+#else
 /// One tile of each row of a dense matrix, as this lane sees it.
 class Tile {
  public:
+  static constexpr int no_row = -1;
+
   Tile(const DenseArgument& dense, int tile) : pitch_(dense.pitch) {
     const int own = tile * tile_packs + threadIdx.x % LANES;
     first_ = static_cast<const StoredPack*>(dense.address) + own;
     room_ = dense.width - own;
   }
 
-  /// Zeros for a negative row, and beyond the width.
+  /// Zeros for no row, and beyond the width.
   StoredShare operator()(int row) const {
     StoredShare share{};
 #pragma unroll
@@ -72,6 +98,7 @@ class Tile {
   const StoredPack* first_;
   int pitch_, room_;
 };
+#endif
 
 /// `size` neighbouring lanes, which take as many nonzeros at a time: a batch. They form `ways` groups of
 /// LANES, each of which loads one dense row at a step.
@@ -93,7 +120,7 @@ class Team {
   }
 
   /// Calls use(k, column, value, left) for each batch, with this lane's nonzero and how many the piece has
-  /// left. Past its end the column is -1 and the value 0. Without `values` all are 0.
+  /// left. Past its end the column is Tile::no_row and the value 0. Without `values` all are 0.
   template <class Use>
   static void for_each_batch(const Piece& piece, const int* columns, const Element* values, const Use& use) {
     // Narrow rows have too few steps to keep memory busy, so several batches go together.
@@ -105,7 +132,7 @@ class Team {
 #pragma unroll
       for (int i = 0; i < together; ++i) {
         const int at = done + i * size + place;
-        column[1][i] = at < count ? __ldcs(columns + piece.begin + at) : -1;
+        column[1][i] = at < count ? __ldcs(columns + piece.begin + at) : Tile::no_row;
         value[1][i] = at < count && values != nullptr ? __ldcs(values + piece.begin + at) : 0;
       }
     };

@@ -6,8 +6,8 @@
 
 namespace anymat::sparse {
 
-/// Row-major floats whose rows sparse ones name. A GPU spends its time on fetching those, so a learner that
-/// can bear an error of 0.4% in each element has them rounded to bfloat16. Sums stay float32.
+/// Row-major finite floats whose rows sparse ones name. A GPU spends its time on fetching those, so a learner
+/// that can bear an error of 0.4% in each element has them rounded to bfloat16. Sums stay float32.
 class Table {
  public:
   /// Whether the device can round, and so many nonzeros make it worth while.
