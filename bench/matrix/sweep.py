@@ -25,6 +25,8 @@ DTYPES = ["float32", "float64", "int32"]
 BATCH_SECONDS = 0.002
 # Results are compared on a grid of about this many rows and columns.
 CHECKED_SIDE = 200
+# The mean and deviation of so many are within about 0.004 of the true ones.
+CHECKED_DRAWS = 100_000
 WORST_SHOWN = 40
 
 CAPTION = """Matrices: microseconds a call, each issued alone so that none is skipped. The peer is NumPy and
@@ -63,12 +65,15 @@ class Library:
         """Microseconds a call, and a sample of the result."""
         step = eval(f"lambda: ({getattr(operation, self.name) or operation.anymat}, issue())[0]", names)
         seconds = seconds_per_call(step, self.wait, BATCH_SECONDS, repeats=3)
-        result = step()
-        grid = tuple(slice(None, None, 1 + side // CHECKED_SIDE) for side in result.shape)
-        sample = self.download(result[grid] if grid else result)
+        sample = self.sample_of(step())
         if operation.is_random:
-            sample = np.array([sample.mean(), sample.std()])
+            draws = np.array([self.sample_of(step()) for _ in range(1 + CHECKED_DRAWS // sample.size)])
+            sample = np.array([draws.mean(), draws.std()])
         return 1e6 * seconds, sample
+
+    def sample_of(self, result: Any) -> Array:
+        grid = tuple(slice(None, None, 1 + side // CHECKED_SIDE) for side in result.shape)
+        return self.download(result[grid] if grid else result)
 
 
 def put(target: Any, key: Any, values: Any) -> Any:
@@ -163,8 +168,7 @@ def sweep(chosen: list[Operation], libraries: list[Library], table: Table, *wher
                 (time, result), *peer = measured[operation.name]
                 row: dict[str, Cell] = {"device": device, "dtype": dtype, "size": size, "layout": layout}
                 for peer_time, reference in peer:
-                    # A tiny sample's mean and deviation are only within a few hundredths of the true ones.
-                    checked_error(result, reference, 0.1 if operation.is_random else TOLERANCE)
+                    checked_error(result, reference, 0.03 if operation.is_random else TOLERANCE)
                     row |= {"peer": peer_time, "ratio": peer_time / time}
                 table.add(operation=operation.name, anymat=time, **row)
 
