@@ -5,6 +5,8 @@
 using namespace anymat;
 using namespace anymat::sparse;
 
+static_assert(Tile::no_row < 0);
+
 template <class Team>
 void sample(const Piece& piece, const RowArguments& arguments) {
   const StoredShare own = Tile(arguments.left, 0)(piece.row);

@@ -32,7 +32,8 @@ extern "C" __global__ void to_bfloat16(const RecodeArguments a) {
 }
 
 /// A warp takes a row of either factor, and if that is large makes all its products. float16 ends at 65,504,
-/// and from a quarter of that on, the digits that a tiny partner has lost would show.
+/// and well before that, the digits that a tiny partner has lost would show. This is slow, so tokens, which
+/// are often unscaled, get more room.
 extern "C" __global__ void mend(const MendArguments a) {
   wait_for_turn();
   const Int64 item = a.first + (Int64{blockIdx.x} * blockDim.x + threadIdx.x) / 32;
@@ -44,7 +45,7 @@ extern "C" __global__ void mend(const MendArguments a) {
   const int lane = threadIdx.x % 32;
   bool is_large = false;
 #pragma unroll 4
-  for (Int64 k = lane; k < a.depth; k += 32) is_large |= fabsf(values[k]) > 16384;
+  for (Int64 k = lane; k < a.depth; k += 32) is_large |= fabsf(values[k]) > (is_token ? 16384 : 1024);
   if (!__any_sync(~0U, is_large)) return;
   const auto place = [&](Int64 token, Int64 sums) {
     return static_cast<unsigned short*>(a.product) + token * a.pitch +
