@@ -54,6 +54,7 @@ std::vector<std::filesystem::path> DataOptions::files() const {
 io::ReadOptions DataOptions::options_for(const learn::Learner& model, const Session& session) const {
   io::ReadOptions options = reading;
   options.target = model.target();
+  options.non_negative = model.needs_non_negative();
   options.dtype = is_float64 ? DType::float64 : DType::float32;
   options.ranks = session.ranks;
   return options;

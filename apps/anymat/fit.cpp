@@ -51,8 +51,8 @@ Report report_of(learn::Learner& model, const io::Source& data, const learn::Fit
     fields["classes"] = schema.classes;
     text += fmt::format(" and {} {}", schema.classes.size(), schema.many_labels ? "labels" : "classes");
   }
-  text = fmt::format("Wrote {}: {} on {}, in {} iterations on {}.\n", out, model.kind(), text, model.n_iter,
-                     fit.device.name());
+  text = fmt::format("Wrote {}: {} on {}, in {} iteration{} on {}.\n", out, model.kind(), text, model.n_iter,
+                     model.n_iter == 1 ? "" : "s", fit.device.name());
   if (const Record record = model.to_record(); record.contains("inertia_")) {
     fields["inertia"] = value_in<double>(record, "inertia_");
     text += fmt::format("inertia {:.7g}\n", value_in<double>(record, "inertia_"));

@@ -44,6 +44,8 @@ struct ReadOptions {
   std::optional<int> first_index{};
   /// The width of sparse data; features beyond it are dropped. Default: the widest that the files have.
   std::optional<std::int64_t> features{};
+  /// Refuses values below 0.
+  bool non_negative = false;
 };
 
 struct Dataset {

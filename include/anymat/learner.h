@@ -94,6 +94,9 @@ class ANYMAT_API Learner : public Model {
   Matrix transform(const Features& x) const { return apply(Output::factors, x); }
   Metrics score(const Features& x, const Features& y = {}, const Matrix& weights = {}) const;
 
+  /// Whether it refuses values below 0.
+  bool needs_non_negative() const;
+
   std::vector<Field> fields() final;
   Record to_record() const override;
   void restore(const Record& record) override;

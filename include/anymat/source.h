@@ -83,6 +83,8 @@ class ANYMAT_API Source {
   virtual Samples read(std::size_t block) = 0;
   /// Differs for other data, and is the same on all ranks: a checkpoint is resumed only with its own data.
   virtual std::string identity() = 0;
+  /// For messages, where this is a part of other data: a row's number in that.
+  virtual std::int64_t row_in_whole(std::int64_t row) const { return row; }
 };
 
 }  // namespace anymat::io

@@ -79,7 +79,8 @@ Data in_files(const std::filesystem::path& name, const RecordDict& model, const 
                           .label = label,
                           .labels = labels,
                           .needs_labels = needs_labels,
-                          .ranks = data.ranks.get()};
+                          .ranks = data.ranks.get(),
+                          .non_negative = learner->needs_non_negative()};
   // As in the model's file, which gives the users and items of a matrix their numbers as ids.
   if (learner->schema.features > 0) options.schema = io::Schema::from(learner->to_record());
   if (learner->computes_in_float64()) options.dtype = DType::float64;

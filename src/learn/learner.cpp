@@ -142,7 +142,12 @@ FitReport Learner::run(io::Source& data, Progress& progress, const Settings& set
       check_labels(*other);
       held_out.emplace(*other, report.device, wanted, *settings.ranks, progress);
     }
-    report.held_out = measure(*held_out);
+    try {
+      report.held_out = measure(*held_out);
+    } catch (const BadData& error) {
+      if (other != settings.validation) throw;
+      fail<BadData>("in the validation data, {}", error.what());
+    }
     return format_text("{} {:.4g}", report.held_out.front().first, report.held_out.front().second);
   };
   if (other != nullptr) loop.validate = validate;
@@ -183,6 +188,8 @@ FitReport Learner::fit(io::Source& data, Progress& progress, const Settings& set
 FitReport Learner::partial_fit(io::Source& data, Progress& progress, const Settings& settings) {
   return run(data, progress, settings, true);
 }
+
+bool Learner::needs_non_negative() const { return needs(schema, false).non_negative; }
 
 void Learner::check_width(const io::Source& data) const {
   if (const std::int64_t cols = data.extent().layout.x.cols(); cols != n_features_in)

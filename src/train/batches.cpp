@@ -195,8 +195,8 @@ io::Samples Batches::join(const Group& group, std::vector<io::Samples> blocks) {
     if (is_checked_[block]) continue;
     io::Samples suspect = blocks[member];
     if (is_adding_up_ && !needs_.non_negative) suspect.x = {};
-    check_values(suspect, first_rows_[block], needs_.non_negative);
-    if (needs_.has_marks) check_marks(blocks[member].y, first_rows_[block]);
+    check_values(suspect, {source_, first_rows_[block]}, needs_.non_negative);
+    if (needs_.has_marks) check_marks(blocks[member].y, {source_, first_rows_[block]});
     is_checked_[block] = true;
   }
   return {stack_part(blocks, [](const io::Samples& block) { return block.x; }),
@@ -257,7 +257,7 @@ void Batches::add_up(const Matrix& sums, const std::function<void(const Batch&)>
   for_each(use);
   is_adding_up_ = false;
   if (!std::isfinite(sum(sums).item()))
-    for_each([](const Batch& batch) { check_values(batch, batch.first_row, false); });
+    for_each([&](const Batch& batch) { check_values(batch, {source_, batch.first_row}, false); });
 }
 
 bool Batches::take_step(const Batch& batch, const std::function<bool(const Batch&)>& use,

@@ -16,7 +16,7 @@ struct Culprit {
 };
 
 /// `is_bad` has the shape of x's values.
-std::optional<Culprit> first_of(const Matrix& is_bad, const Features& x, std::int64_t first_row) {
+std::optional<Culprit> first_of(const Matrix& is_bad, const Features& x, FirstRow first_row) {
   if (any(is_bad).item() == 0) return {};
   const auto place = static_cast<std::int64_t>(argmax(is_bad).item());
   const auto in = [&](const Matrix& matrix) {
@@ -24,13 +24,13 @@ std::optional<Culprit> first_of(const Matrix& is_bad, const Features& x, std::in
     return matrix.slice_rows(row, row + 1).slice_cols(col, col + 1).item();
   };
   const auto index_in = [&](const Matrix& indices) { return static_cast<std::int64_t>(in(indices)); };
-  const std::int64_t row =
-      first_row + (x.is_sparse() ? index_in(x.sparse().row_indices()) : place / x.cols());
+  const std::int64_t row = first_row.source.row_in_whole(
+      first_row.number + (x.is_sparse() ? index_in(x.sparse().row_indices()) : place / x.cols()));
   const std::int64_t col = x.is_sparse() ? index_in(x.sparse().columns()) : place % x.cols();
   return Culprit{in(x.values()), format_text("in row {}, column {} (counted from 0)", row, col)};
 }
 
-void check(std::string_view name, const Features& x, std::int64_t first_row, bool non_negative) {
+void check(std::string_view name, const Features& x, FirstRow first_row, bool non_negative) {
   const Matrix& values = x.values();
   if (values.size() == 0 || !is_float(x.dtype())) return;
   // A sum is finite only if all its terms are, and needs no memory.
@@ -48,13 +48,13 @@ void check(std::string_view name, const Features& x, std::int64_t first_row, boo
 
 }  // namespace
 
-void check_values(const io::Samples& samples, std::int64_t first_row, bool non_negative) {
+void check_values(const io::Samples& samples, FirstRow first_row, bool non_negative) {
   check("X", samples.x, first_row, non_negative);
   check("y", samples.y, first_row, false);
   check("sample_weight", samples.weights, first_row, true);
 }
 
-void check_marks(const Features& y, std::int64_t first_row) {
+void check_marks(const Features& y, FirstRow first_row) {
   const Matrix& marks = y.values();
   if (marks.size() == 0 || marks.dtype() == DType::boolean) return;
   if (const auto culprit =

@@ -1,6 +1,7 @@
 #include "train/holdout.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "matrix/random_shared.h"
 #include "runtime/fail.h"
@@ -43,6 +44,15 @@ class Part final : public io::Source {
       if ((row == held) == is_held_out_) rows.push_back(row - first_row);
     }
     return all.take_rows(Matrix::from(rows, 1, std::ssize(rows)));
+  }
+
+  std::int64_t row_in_whole(std::int64_t row) const override {
+    std::int64_t low = 0, high = whole_.extent().total_rows;
+    while (low < high) {
+      const std::int64_t middle = std::midpoint(low, high);
+      own_before(middle + 1) > row ? high = middle : low = middle + 1;
+    }
+    return low;
   }
 
  private:

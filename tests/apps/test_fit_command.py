@@ -135,9 +135,45 @@ def test_ratings_are_fitted_by_their_ids(anymat, tmp_path, device):
         tmp_path / "pairs.csv", np.array([["007", "film 7"], ["007", "film 2"], ["stranger", "novel"]])
     )
     np.testing.assert_allclose(np.loadtxt(predicted(anymat, out, pairs)), [5, 0, 2.4], atol=0.15)
+    users, items = anymat.json("predict", out, pairs)["warnings"]
+    assert ("1 of the 2 users" in users, "'stranger'" in users, "1 of the 3 items" in items) == (True,) * 3
     assert anymat.run("recommend", out, "007", "-k", 3).stdout == "007\tfilm 7\n"
     assert len(anymat.json("recommend", out, "--repeats")["recommendations"]) == 40
     assert "no user '7'" in anymat.error("recommend", out, "7")
+
+
+@pytest.mark.parametrize("header", ["", "user,a,b,c,d,e\n"])
+def test_a_column_for_each_item_is_not_taken_for_triples(anymat, tmp_path, header):
+    fit = [
+        "fit",
+        "als",
+        write_table(tmp_path / "a.csv", samples()[0], header=header),
+        "--out",
+        tmp_path / "model",
+    ]
+    assert "one for each item" in anymat.error(*fit)
+    assert anymat.json(*fit, "--format", "ratings")["samples"] == 90
+
+
+@pytest.mark.parametrize(
+    ("model", "name", "place"),
+    [
+        (["nmf"], "a.csv", "line 50"),
+        (["minibatch-nmf"], "a.npy", "row 50"),
+        (["lda"], "a.svm", "line 50"),
+        (["als", "--implicit"], "a.csv", "line 50"),
+        (["als", "--implicit"], "a.mtx", "line 3"),
+    ],
+)
+def test_a_negative_count_is_named_by_its_place(anymat, tmp_path, model, name, place):
+    x = samples(cols=3)[0]
+    x[49, 2] = -1
+    write_table(tmp_path / "a.csv", x)
+    write_libsvm(tmp_path / "a.svm", x, -np.ones(len(x), int))
+    np.save(tmp_path / "a.npy", x)
+    (tmp_path / "a.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 -1\n")
+    message = anymat.error("fit", *model, tmp_path / name, "--out", tmp_path / "model")
+    assert [part in message for part in (name, place, "-1 is negative")] == [True] * 3, message
 
 
 def test_a_failed_fit_names_the_line_and_leaves_the_model(anymat, tmp_path):

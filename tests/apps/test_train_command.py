@@ -210,6 +210,7 @@ def test_bytes_that_are_not_utf8_are_kept(anymat, tmp_path):
     ("kind", "content", "message"),
     [
         ("tagger", b"a DT O\n\nNew York NN B-NP\n", "line 3: there are 4 columns"),
+        ("tagger", b"# newdoc\n1 a DET _\n2 b NOUN _\n3 c VERB _\n\n" * 3, "numbers the tokens"),
         ("tagger", b"a,DT,O\n", "line 1: there are 1 columns"),
         ("classifier", b"1,good film\n0,bad film\n", "line 1: '1,good' looks like fields of a table"),
         ("classifier", b"a good film\t1\na bad film\t0\n", "several words before a tab"),

@@ -22,25 +22,21 @@ def test_wrong_usage_is_told_once(mpi):
     assert "see 'anymat-mpi fit --help'" in mpi.error(3, "fit", "kmeans", status=2)
 
 
-def test_a_bad_shard_is_named_once(mpi, data, tmp_path):
-    (tmp_path / "bad.svm").write_text("art 1:1\nnews 2:x\n")
-    message = mpi.error(
-        3, "fit", "svm", data / "whole.svm", tmp_path / "bad.svm", "--out", tmp_path / "model"
-    )
+@pytest.mark.parametrize(("kind", "value"), [("svm", "x"), ("nmf", "-1")])
+def test_a_bad_shard_is_named_once(mpi, data, tmp_path, kind, value):
+    (tmp_path / "bad.svm").write_text(f"art 1:1\nnews 2:{value}\n")
+    message = mpi.error(3, "fit", kind, data / "whole.svm", tmp_path / "bad.svm", "--out", tmp_path / "model")
     assert "bad.svm" in message
     assert "line 2" in message
     assert [file.name for file in tmp_path.iterdir()] == ["bad.svm"]
 
 
 def test_of_the_ranks_that_fail_while_others_wait_the_lowest_speaks(mpi, data, tmp_path):
-    """It also shows that the file is divided among the ranks."""
-    lines = (data / "whole.svm").read_bytes().splitlines()
-    lines[600] = lines[850] = b"art 1:-1"
-    (tmp_path / "bad.svm").write_bytes(b"\n".join(lines))
-    result = mpi.run(4, "fit", "nmf", tmp_path / "bad.svm", "-k", 2, "--out", tmp_path / "model", "--json")
+    fit = ["fit", "nmf", data / "whole.svm", "-k", 2, "--out", tmp_path / "model", "--json"]
+    result = mpi.run(2, *fit, "--device", "cpu", ":", "-n", 2, *mpi.program, *fit, "--device", "cuda:63")
     assert (result.returncode, result.stderr.count("error: ")) == (1, 1), result.stderr
-    assert re.match("rank 2: .* row 600,", json.loads(result.stdout)["error"]["message"])
-    assert [file.name for file in tmp_path.iterdir()] == ["bad.svm"]
+    assert re.match("rank 2: .*cuda:63", json.loads(result.stdout)["error"]["message"])
+    assert not list(tmp_path.iterdir())
 
 
 def stopped_job(mpi, ranks, arguments, model, epochs, stop):

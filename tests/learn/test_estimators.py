@@ -120,6 +120,16 @@ def test_a_weight_of_zero_hides_no_value_that_is_not_finite(device, form, value,
         learn.KMeans(2, device=device).fit(form(bad), sample_weight=weights)
 
 
+def test_a_bad_row_keeps_its_number_when_rows_are_held_out():
+    for row in [*range(30), len(X) - 1]:
+        bad = X.copy()
+        bad[row, 3] = np.nan
+        with pytest.raises(am.BadData, match=f"^X contains NaN in row {row}, column 3"):
+            learn.KMeans(2).fit(bad, holdout=0.15)
+    with pytest.raises(am.BadData, match=f"validation data, X contains NaN in row {row},"):
+        learn.KMeans(2).fit(X, validation=bad)
+
+
 @every_kind
 def test_values_whose_squares_overflow_give_an_error_or_a_finite_model(kind):
     x = (X * 1e30).astype(np.float32)

@@ -150,11 +150,19 @@ class Planner {
     give_by_name('u', "user");
     give_by_name('i', "item");
     give_by_name('y', "rating");
+    const bool is_guess = !has('i') && !has('y') && options_.format != "ratings";
     for (const char role : {'u', 'i', 'y'}) {
       if (!has(role) && has('x')) roles_[roles_.find('x')] = role;
     }
     if (!has('u') || !has('i'))
       fail<BadData>("{} has too few columns for ratings; give lines of user, item and rating", heading_.file);
+    // A time and a remark often follow the rating.
+    if (is_guess && left() > 2) {
+      fail<BadData>(
+          "{} has {} columns, as if one for each item; give lines of user, item and rating, or if those are "
+          "its first columns, --format ratings",
+          heading_.file, heading_.count);
+    }
     std::ranges::replace(roles_, 'x', '-');
   }
 

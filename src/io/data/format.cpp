@@ -56,11 +56,17 @@ Names format_names() {
   return names;
 }
 
-double Reading::safe_size() const { return options.dtype == DType::float32 ? 0x1p24 : DBL_MAX; }
+SafeRange Reading::safe_range() const {
+  const double highest = options.dtype == DType::float32 ? 0x1p24 : DBL_MAX;
+  return {options.non_negative ? 0 : -highest, highest};
+}
 
 std::string Reading::fault_of(double value, std::int64_t at, Piece& piece) const {
   if (std::isnan(value)) return takes_all ? "" : "the value is missing or NaN; fill it in, or remove the row";
   if (std::isinf(value)) return takes_all ? "" : "the value is infinite; replace it, or remove the row";
+  if (options.non_negative && value < 0)
+    return format_text(
+        "{} is negative, but this model takes no value below 0; correct it, or choose another model", value);
   if (options.dtype != DType::float32) return {};
   if (std::abs(value) > FLT_MAX)
     return format_text("{} is too large for float32; scale it down, or use float64", value);

@@ -18,6 +18,13 @@ namespace anymat::io {
 constexpr std::int64_t longest_line = 64 << 20, most_features = 0x7FFFFFFF, most_dense_columns = 1 << 24,
                        most_classes = 1 << 20;
 
+/// The values that need no call of Reading::fault_of().
+struct SafeRange {
+  double lowest, highest;
+
+  bool holds(double value) const { return value >= lowest && value <= highest; }
+};
+
 /// One reading of some files: what is asked for, and the names met so far.
 struct Reading {
   ReadOptions options;
@@ -42,8 +49,7 @@ struct Reading {
                                                : Target::values;
   }
 
-  /// A value of up to this size needs no call of fault_of().
-  double safe_size() const;
+  SafeRange safe_range() const;
   /// What forbids this value, or nothing. Notes a whole number that loses digits.
   std::string fault_of(double value, std::int64_t at, Piece& piece) const;
   std::string fault_of_weight(double value, std::int64_t at, Piece& piece) const;

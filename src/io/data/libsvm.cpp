@@ -131,7 +131,7 @@ class Parser {
         refuse(next, "the row has no label; add one, or remove the row");
       value = *word;
     }
-    if (!(std::abs(value) <= reading_.safe_size())) check(next, reading_.fault_of(value, at(next), piece_));
+    if (!reading_.safe_range().holds(value)) check(next, reading_.fault_of(value, at(next), piece_));
     return value;
   }
 
@@ -142,7 +142,7 @@ class Parser {
   const char* parse_pairs(const char* next) {
     std::int32_t* const columns = piece_.columns.end();
     double* const values = piece_.values.end();
-    const double safe_size = reading_.safe_size();
+    const SafeRange safe = reading_.safe_range();
     std::int64_t count = 0, previous = -1;
     bool rises = true;
     for (next = skip_blanks(next); *next != '\n' && *next != '#';) {
@@ -152,7 +152,7 @@ class Parser {
       const char* end = nullptr;
       if (*colon == ':' && colon != next && colon - next < 10) [[likely]]
         end = colon[1] == '1' && colon[2] == ' ' ? colon + 2 : scan_number(colon + 1, value);
-      if (end == nullptr || (*end != ' ' && *end != '\n' && *end != '\r') || !(std::abs(value) <= safe_size))
+      if (end == nullptr || (*end != ' ' && *end != '\n' && *end != '\r') || !safe.holds(value))
           [[unlikely]] {
         const Pair pair = parse_odd_pair(next);
         end = pair.end;
@@ -172,7 +172,7 @@ class Parser {
     if (!rises) {
       count = tidy_row(columns, values, count);
       for (const double sum : std::span(values, count)) {
-        if (!(std::abs(sum) <= safe_size)) check(next, reading_.fault_of(sum, at(next), piece_));
+        if (!safe.holds(sum)) check(next, reading_.fault_of(sum, at(next), piece_));
       }
     }
     if (count > 0) {

@@ -124,13 +124,13 @@ class MatrixFormat final : public Format {
   }
 
   void check_values(std::int64_t first, std::int64_t cols, Piece& piece) const {
-    const double safe_size = reading_.safe_size();
+    const SafeRange safe = reading_.safe_range();
     if (reading_.takes_all && reading_.options.dtype == DType::float64) return;
     double odd = 0;
     // A form that the compiler vectorises.
-    for (const double value : piece.values) odd = std::abs(value) <= safe_size ? odd : 1;
+    for (const double value : piece.values) odd = safe.holds(value) ? odd : 1;
     for (std::int64_t i = 0, row = 0; odd != 0 && i < piece.values.size(); ++i) {
-      if (std::abs(piece.values[i]) <= safe_size) continue;
+      if (safe.holds(piece.values[i])) continue;
       if (!first_.is_sparse) row = i / cols;
       while (first_.is_sparse && piece.ends[row] <= i) ++row;
       check(piece.values[i], first + row, first_.is_sparse ? piece.columns[i] : i % cols, piece);
@@ -138,7 +138,7 @@ class MatrixFormat final : public Format {
   }
 
   void split_columns(std::int64_t first, std::int64_t cols, Piece& piece) const {
-    const double safe_size = reading_.safe_size();
+    const SafeRange safe = reading_.safe_range();
     std::int64_t kept = 0;
     for (std::int64_t row = 0; row < piece.rows; ++row) {
       for (std::int64_t column = 0; column < cols; ++column) {
@@ -146,7 +146,7 @@ class MatrixFormat final : public Format {
         const Role role = columns_->uses[column].role;
         const bool is_name = role == Role::user || role == Role::item ||
                              (role == Role::label && shape.target == Target::classes);
-        if (role != Role::none && !(is_name ? std::isfinite(value) : std::abs(value) <= safe_size))
+        if (role != Role::none && !(is_name ? std::isfinite(value) : safe.holds(value)))
           check(value, first + row, column, piece);
         if (role == Role::feature) {
           piece.values[kept++] = value;

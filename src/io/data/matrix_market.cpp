@@ -90,7 +90,7 @@ class Entries final : public TextFile {
         reading_(reading) {}
 
   void parse(const Chunk& chunk, Piece& piece) const override {
-    const double safe_size = reading_.safe_size();
+    const SafeRange safe = reading_.safe_range();
     for (const char* next = chunk.bytes.begin(); next != chunk.bytes.end(); next = skip_line(next)) {
       const std::int64_t at = chunk.first + (next - chunk.bytes.data());
       next = skip_blanks(next);
@@ -102,8 +102,7 @@ class Entries final : public TextFile {
       double value = 1;
       if (header_.has_values) {
         const char* const end = scan_number(next, value);
-        const bool is_plain =
-            end != nullptr && (*end == '\n' || is_blank(*end)) && std::abs(value) <= safe_size;
+        const bool is_plain = end != nullptr && (*end == '\n' || is_blank(*end)) && safe.holds(value);
         next = skip_blanks(is_plain ? end : take_odd_value(next, value, at, piece));
       }
       if (*next != '\n' && *next != '%')

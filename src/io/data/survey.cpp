@@ -138,6 +138,17 @@ std::vector<std::int32_t> agree_on_names(const std::vector<Record>& reports, con
   return codes;
 }
 
+void warn_of_unknown_ids(const Survey& survey, const Record& own, std::string_view kind,
+                         const std::vector<std::int32_t>& codes, Progress& progress) {
+  const auto first = std::ranges::find(codes, -1);
+  if (first == codes.end()) return;
+  progress.warn(
+      format_text("{} of the {} {} in {}, such as {}, are new to the model; if they should not be, check the "
+                  "order of the columns and the ids' spelling",
+                  std::ranges::count(codes, -1), codes.size(), kind, survey.name,
+                  shown(value_in<Names>(own, kind)[first - codes.begin()])));
+}
+
 void check_classes(const std::string& name, const Names& classes, std::int64_t rows, Progress& progress) {
   const std::int64_t count = std::ssize(classes);
   const auto fraction = std::ranges::find_if(classes, [](const std::string& text) {
@@ -247,6 +258,9 @@ Agreement agree(const Survey& survey, const Reading& reading, Progress& progress
   if (shape.has_ids) {
     agreed.coding.user_codes = agree_on_names(reports, options, "users", agreed.schema.users);
     agreed.coding.item_codes = agree_on_names(reports, options, "items", agreed.schema.items);
+    const Record& own = reports[options.ranks->rank()];
+    warn_of_unknown_ids(survey, own, "users", agreed.coding.user_codes, progress);
+    warn_of_unknown_ids(survey, own, "items", agreed.coding.item_codes, progress);
   }
   agreed.coding.features = reading.is_of_labels ? 0 : agreed.schema.features;
   if (agreed.schema.features == 0 && !reading.is_of_labels && !reading.takes_all)

@@ -153,7 +153,7 @@ class Parser {
     const bool is_short = static_cast<std::uint64_t>(end - first - 1) < 8;
     return ((is_short && scan_short_number(first, end - first, value, point_)) ||
             scan_number(first + (*first == ' ' ? 1 : 0), value, point_) == end) &&
-           std::abs(value) <= safe_size_;
+           safe_.holds(value);
   }
 
   Field take_field(const char*& next) {
@@ -225,7 +225,7 @@ class Parser {
                format_text("{} is not a number; {}", shown(field.text), cure_for_text(field.text, column)));
       value = *number;
     }
-    if (!(std::abs(value) <= reading_.safe_size())) {
+    if (!reading_.safe_range().holds(value)) {
       if (const std::string fault = reading_.fault_of(value, at(start), piece_); !fault.empty())
         refuse(start, column, fault);
     }
@@ -265,7 +265,7 @@ class Parser {
   std::int64_t width_;
   const Chunk& chunk_;
   Piece& piece_;
-  double safe_size_ = reading_.safe_size();
+  SafeRange safe_ = reading_.safe_range();
   char point_ = dialect_.point;
   FieldEnds ends_{chunk_.bytes.data(), dialect_.delimiter};
   std::string scratch_;

@@ -46,7 +46,7 @@ double mean_auc(const Matrix& scores, const Matrix& truths, const std::vector<do
                                                 std::vector<char>(truth.begin(), truth.end()), weights);
     if (!std::isnan(area)) total += area, ++count;
   }
-  return total / count;
+  return count > 0 ? total / count : NAN;
 }
 
 Metrics of_classes(const LinearModel& model, const Task& task, const Scorer& scores_of,
@@ -81,9 +81,9 @@ Metrics of_classes(const LinearModel& model, const Task& task, const Scorer& sco
   });
   const std::vector<double> found = data.sum_over_ranks(sums).to_vector<double>();
   if (found[4] > 0) {
-    data.progress().warn(
-        format_text("{} of {} labels are not among the model's classes, such as '{}', and count as wrong",
-                    found[4], data.total_rows(), model.schema.classes.front()));
+    data.progress().warn(format_text(
+        "{} of {} labels are not among the model's classes, and count as wrong; its first class is '{}'",
+        found[4], data.total_rows(), model.schema.classes.front()));
   }
   Metrics metrics{{"accuracy", found[1] / found[0]}};
   if (has_auc) {
@@ -91,6 +91,8 @@ Metrics of_classes(const LinearModel& model, const Task& task, const Scorer& sco
     metrics.emplace_back(
         "auc", mean_auc(scores, data.stack_over_ranks(Features::stack(truths)).values(),
                         data.stack_over_ranks(Features::stack(weights)).values().to_vector<double>()));
+    if (std::isnan(metrics.back().second))
+      data.progress().warn("auc needs samples both with and without a label, so it is NaN");
     metrics.emplace_back("f1", 2 * found[2] / (2 * found[2] + found[3]));
   }
   if (model.loss_function() == LinearModel::Loss::logistic)

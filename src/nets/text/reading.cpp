@@ -147,7 +147,28 @@ void read_sentences(Lines& lines, const TextModel& model, Use use, Texts& texts,
   }
 }
 
+/// CoNLL-U and its forerunners number the tokens of a sentence, and keep the tag in the middle.
+void require_words_first(Lines& lines) {
+  std::int64_t tokens = 0, counted = 0, last = 0;
+  while (tokens < 200 && lines.next()) {
+    const auto& words = lines.words();
+    if (words.empty() || words.front().starts_with('#')) continue;
+    const std::int64_t number = io::parse_number<std::int32_t>(words.front()).value_or(-2);
+    ++tokens;
+    if (words.size() > 2 && number == last + 1) ++counted;
+    last = number;
+  }
+  lines.rewind();
+  if (counted > 2 && 2 * counted > tokens) {
+    fail<BadData>(
+        "{}: the first column numbers the tokens, but the word must come first and the tag last; keep only "
+        "those, as for CoNLL-U with: grep -v '^#' FILE | cut -f 2,4",
+        lines.name());
+  }
+}
+
 void read_columns(Lines& lines, Use use, Texts& texts, std::vector<std::int64_t>& ends, Progress& progress) {
+  if (use == Use::training) require_words_first(lines);
   constexpr std::int64_t longest_likely_sentence = 2000;
   const std::int64_t first_token = ends.back(), first_sentence = std::ssize(ends);
   std::int64_t width = 0, tokens = ends.back();
