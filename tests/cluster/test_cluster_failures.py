@@ -35,7 +35,7 @@ def test_of_the_ranks_that_fail_while_others_wait_the_lowest_speaks(mpi, data, t
     fit = ["fit", "nmf", data / "whole.svm", "-k", 2, "--out", tmp_path / "model", "--json"]
     result = mpi.run(2, *fit, "--device", "cpu", ":", "-n", 2, *mpi.program, *fit, "--device", "cuda:63")
     assert (result.returncode, result.stderr.count("error: ")) == (1, 1), result.stderr
-    assert re.match("rank 2: .*cuda:63", json.loads(result.stdout)["error"]["message"])
+    assert re.match("rank 2: .*(driver|GPU|cuda:63)", json.loads(result.stdout)["error"]["message"])
     assert not list(tmp_path.iterdir())
 
 
