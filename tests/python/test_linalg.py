@@ -23,6 +23,13 @@ def test_products_of_every_type(left, right, device):
             assert_close(product, a @ b, scale=30)
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("width", range(1, 10))
+def test_a_narrow_table_times_a_vector(width, dtype, device):
+    a, b = sample((131, width), dtype), sample((width,), dtype, seed=1)
+    assert_close(am.array(a, device=device) @ b, a @ b, scale=30)
+
+
 def test_products_of_views_and_in_place(device):
     a = sample((70, 70))
     x = am.array(a, device=device)

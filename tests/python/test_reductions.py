@@ -66,6 +66,17 @@ def test_ddof_dtype_and_tuples_of_axes(device):
             x.sum(axis)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("shape", [(3, 5), (901, 7), (41, 2503)])
+def test_a_sum_of_squares_has_the_same_bits_whether_or_not_they_are_kept(shape, dtype):
+    x = am.array(sample(shape, dtype), device="cpu")
+    for view in (x, x.T, x[1:], x[:, 1:]):
+        squares = am.square(view)
+        am.synchronize()
+        for axis in (None, 0, 1):
+            np.testing.assert_array_equal(am.square(view).sum(axis=axis), squares.sum(axis=axis))
+
+
 def test_long_sums_keep_their_digits(device):
     a = (sample((100_000, 2)) + 1000).astype("float32")
     for name, axis in itertools.product(["sum", "var"], [None, 0]):

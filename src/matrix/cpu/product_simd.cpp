@@ -92,6 +92,19 @@ ANYMAT_FLATTEN ANYMAT_NOINLINE void take_short_dot_products(const Part<T> p) {
   if (col < p.cols) take(col, p.cols - col);
 }
 
+/// The same for columns of up to four elements with no gaps between them, which compilers sort into lanes.
+template <int depth, class T>
+ANYMAT_NOINLINE void take_tiny_dot_products(const Part<T> p) {
+  T a[depth];
+  std::copy_n(p.a, depth, a);
+  ANYMAT_INDEPENDENT_ITERATIONS
+  for (std::int64_t col = 0; col < p.cols; ++col) {
+    T sum = a[0] * p.b[col * depth];
+    for (int d = 1; d < depth; ++d) sum += a[d] * p.b[col * depth + d];
+    p.store(0, col, sum);
+  }
+}
+
 /// A row times a matrix whose rows are short enough to be summed in registers.
 template <class Sum, class T>
 ANYMAT_FLATTEN ANYMAT_NOINLINE void add_short_rows(const Part<T> p) {
@@ -128,6 +141,11 @@ void multiply_part(const Part<T>& part, Form form) {
     if (form != Form::one_row) return Thin<T>(part, form == Form::few_rows).run();
     if (part.b_row == 1 && (part.a_col == 1 || part.depth == 1)) {
       constexpr int lanes = std::min(sizeof(xsimd::batch<T>), std::size_t{32}) / sizeof(T);
+      if (part.depth >= 2 && part.depth <= 4 && part.b_col == part.depth) {
+        return unrolled<3>([&](auto i) {
+          if (part.depth == i + 2) take_tiny_dot_products<i + 2>(part);
+        });
+      }
       if (part.depth >= 128) return take_dot_products(part);
       return with_fitting_batch<T, lanes>(part.depth,
                                           [&]<class Batch> { take_short_dot_products<Batch>(part); });

@@ -19,6 +19,15 @@ namespace {
 template <class R>
 concept SeeksExtreme = requires { R::seeks_max; };
 
+/// Stands in for a pointer to the squares of some elements.
+template <class T>
+struct Squares {
+  T operator[](std::int64_t i) const { return x[i] * x[i]; }
+  Squares operator+(std::int64_t count) const { return {x + count}; }
+
+  const T* x;
+};
+
 /// Running results side by side, in loops that compilers vectorise.
 template <class R, std::int64_t size>
 struct Lanes {
@@ -28,21 +37,21 @@ struct Lanes {
   }
 
   /// Element i goes to lane first + i, as the one at place + i * place_step.
-  template <class T>
-  void add(const T* x, std::int64_t count, std::int64_t place, std::int64_t place_step,
+  template <class Pointer>
+  void add(Pointer x, std::int64_t count, std::int64_t place, std::int64_t place_step,
            std::int64_t first = 0) {
     ANYMAT_INDEPENDENT_ITERATIONS
     for (std::int64_t i = 0; i < count; ++i)
       R::add(value[first + i], extra[first + i], x[i], place + i * place_step);
   }
 
-  template <class T>
-  void add_run(const T* x, std::int64_t count, std::int64_t place) {
+  template <class Pointer>
+  void add_run(Pointer x, std::int64_t count, std::int64_t place) {
     std::int64_t done = 0;
     if constexpr (std::is_same_v<R, Reducer<Reduction::sum, float>>) {
       // Widening costs more than adding, so it is done for one term in four.
       for (; done + 4 * size <= count; done += 4 * size) {
-        const T* four = x + done;
+        const Pointer four = x + done;
         ANYMAT_INDEPENDENT_ITERATIONS
         for (std::int64_t i = 0; i < size; ++i)
           value[i] += (four[i] + four[size + i]) + (four[2 * size + i] + four[3 * size + i]);
@@ -145,6 +154,27 @@ class Reduce {
   }
   const T* elements_of(const Tile& tile) const {
     return static_cast<const T*>(evaluate_tile<this_isa>(work_, tile));
+  }
+
+  /// What is summed is the square of this view, which has no gaps, and nothing else is to be done.
+  const View* find_squared() const {
+    if (work_.steps.size() != 1 || !work_.has_no_gaps()) return nullptr;
+    const Step& step = work_.steps[0];
+    const View& view = work_.views[step.in[0]];
+    const bool is_plain = view.col_stride == 1 && view.dtype == dtype_of<T> && step.type == dtype_of<T> &&
+                          work_.views[step.out].dtype == dtype_of<T>;
+    return step.op == Op::square && !step.stores && step.out == work_.reduced && is_plain ? &view : nullptr;
+  }
+
+  /// Norms are common, and a tile of squares would double their time.
+  void add_tile(Lanes<R, lanes>& to, const Tile& tile, std::int64_t place) const {
+    if constexpr (std::is_same_v<R, Reducer<Reduction::sum, T>> && is_real<T>) {
+      if (squared_ != nullptr) {
+        const T* const x = static_cast<const T*>(squared_->address) + squared_->offset(tile.row, tile.col);
+        return to.add_run(Squares<T>{x}, tile.rows * tile.cols, place);
+      }
+    }
+    to.add_run(elements_of(tile), tile.rows * tile.cols, place);
   }
 
   /// Runs piece(index, give) for each index. They call give(first result, count, part, lanes), so that each
@@ -268,10 +298,10 @@ class Reduce {
         const Tile tile = tile_at(result + row, col);
         if constexpr (in_stages) {
           Lanes<R, lanes> own;
-          own.add_run(elements_of(tile), tile.rows * tile.cols, 0);
+          add_tile(own, tile, 0);
           running.absorb(own);
         } else {
-          running.add_run(elements_of(tile), tile.rows * tile.cols, row * work_.cols + col);
+          add_tile(running, tile, row * work_.cols + col);
         }
       }
       running.fold();
@@ -281,6 +311,7 @@ class Reduce {
 
   Fused work_;
   const Call& call_;
+  const View* squared_ = find_squared();
   std::int64_t tile_cols_, tile_rows_, across_;
 };
 
