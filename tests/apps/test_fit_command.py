@@ -142,6 +142,16 @@ def test_ratings_are_fitted_by_their_ids(anymat, tmp_path, device):
     assert "no user '7'" in anymat.error("recommend", out, "7")
 
 
+@pytest.mark.parametrize("separator", [";", "\t", "|"])
+@pytest.mark.parametrize("header", [[], [("user", "item", "rating")]])
+def test_a_decimal_comma_after_names_is_no_separator(anymat, tmp_path, header, separator):
+    rows = [*header, *((f"u{i % 5}", f"film{i % 7}", "4,5") for i in range(30))]
+    data, out = tmp_path / "a.csv", tmp_path / "model"
+    data.write_text("".join(separator.join(row) + "\n" for row in rows))
+    assert anymat.json("fit", "als", data, "--out", out)["warnings"] == []
+    assert set(predicted(anymat, out, data)) == {"4.5"}
+
+
 @pytest.mark.parametrize("header", ["", "user,a,b,c,d,e\n"])
 def test_a_column_for_each_item_is_not_taken_for_triples(anymat, tmp_path, header):
     fit = [

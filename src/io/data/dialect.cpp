@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "io/text.h"
 #include "runtime/fail.h"
@@ -58,16 +59,27 @@ std::size_t width_of(const SampleRow& row) {
   return width;
 }
 
+/// As "ann;film;4" and "5" are what commas leave of a row with a decimal comma.
+bool is_cut_number(std::string_view before, std::string_view after) {
+  const auto is_digits = [](std::string_view text) {
+    return !text.empty() && std::ranges::all_of(text, is_digit);
+  };
+  const std::size_t mark = before.find_last_of(";\t|");
+  return mark != none && is_digits(trim(before.substr(mark + 1), " -")) && is_digits(after);
+}
+
 /// Numbers speak for a delimiter and text against it, over the rows of one width. Nothing if it splits too
 /// few.
-std::optional<std::int64_t> merit_of(const std::vector<SampleRow>& rows, bool needs_numbers) {
+std::optional<std::int64_t> merit_of(const std::vector<SampleRow>& rows, char delimiter, bool needs_numbers) {
   std::map<std::size_t, std::pair<std::size_t, std::int64_t>> by_width;
   for (const SampleRow& row : rows) {
     auto& [count, merit] = by_width[row.fields.size()];
     ++count;
     std::int64_t numbers = 0, texts = 0;
+    std::string_view before;
     for (const std::string& field : row.fields) {
-      const bool is_number = is_any_number(field);
+      const bool is_cut = delimiter == ',' && is_cut_number(std::exchange(before, field), field);
+      const bool is_number = !is_cut && is_any_number(field);
       numbers += is_number ? 1 : 0;
       texts += is_number || word_to_number(field) ? 0 : 1;
     }
@@ -110,7 +122,7 @@ char find_delimiter(const TextStart& start, const Reading& reading) {
     if (delimiter == ' ' && reading.options.target == Target::ratings && are_spaces_in_ids(rows, best))
       continue;
     // A label may be several words.
-    const auto merit = merit_of(rows, reading.is_of_labels && delimiter == ' ');
+    const auto merit = merit_of(rows, delimiter, reading.is_of_labels && delimiter == ' ');
     if (merit > best_merit) std::tie(best, best_merit) = std::pair(delimiter, merit);
   }
   return best;
