@@ -69,7 +69,7 @@ def test_als_fits_ratings_as_well(gpu):
 
 @pytest.mark.parametrize(
     ("kind", "solver", "outputs"),
-    [(LogisticRegression, "adagrad", 36), (LinearRegression, "adam", 37), (LinearRegression, "adagrad", 261)],
+    [(LogisticRegression, "adagrad", 36), (LinearRegression, "adam", 37), (LinearRegression, "sgd", 261)],
 )
 def test_stochastic_steps_reach_the_same_weights(gpu, kind, solver, outputs):
     rng = np.random.default_rng(1)
