@@ -91,19 +91,25 @@ Matrix sparse_scores(const SparseMatrix& x, const sparse::Table& weights) {
 }
 
 SparseStep::SparseStep(SparseMatrix transposed, sparse::Table slopes, double share, Matrix factors,
-                       sparse::Table scaled)
+                       sparse::Table scaled, SparseMatrix ones, Matrix totals)
     : transposed_(std::move(transposed)),
+      ones_(std::move(ones)),
       slopes_(std::move(slopes)),
       scaled_(std::move(scaled)),
       share_(share),
-      factors_(std::move(factors)) {}
+      factors_(std::move(factors)),
+      totals_(std::move(totals)) {}
 
 void SparseStep::take(const train::Rule<float>& rule, const train::Slot<float>& slot) const {
   const ByLength kernel = ByLength::of_features(slot.cols);
   const RowsByLength features = kernel.factors(transposed_, slopes_);
-  launch_over(transposed_.device(), sparse_step_source(rule.method, slot.cols),
-              kernel.spread(features, slopes_),
+  sparse::Spread spread = kernel.spread(features, slopes_);
+  ++spread.items;
+  launch_over(transposed_.device(), sparse_step_source(rule.method, slot.cols), spread,
               SparseStepArguments{.features = features,
+                                  .ones = kernel.factors(ones_, slopes_),
+                                  .samples = slopes_.rows(),
+                                  .totals = address_of<float>(totals_),
                                   .scaled = scaled_.stored().address(),
                                   .factors = address_of<float>(factors_),
                                   .share = static_cast<float>(share_),

@@ -58,7 +58,16 @@ void update(const SparseStepArguments& a, int feature, const Pack& sums) {
 
 extern "C" __global__ void __launch_bounds__(THREADS, 1024 / THREADS) sparse_step(SparseStepArguments a) {
   wait_for_turn();
+  const Int64 block = a.first + blockIdx.x;
+  if (block == 0) {
+    const Pack sums = sum_in_block(a.ones, 0, a.samples);
+    for_each_element([&](int, int i) {
+      if (threadIdx.x < LANES && first_output() + i < a.slot.cols)
+        a.totals[first_output() + i] = sums[i] * a.share;
+    });
+    return;
+  }
   multiply_by_length(
-      a.features, a.first + blockIdx.x, [&](int feature) { prefetch(a, feature); },
+      a.features, block - 1, [&](int feature) { prefetch(a, feature); },
       [&](int feature, const Pack& sums) { update(a, feature, sums); });
 }

@@ -27,6 +27,10 @@ struct SparseStepArguments {
   Int64 first{}, end{};
   /// The batch's transpose, and the samples' slopes.
   RowsByLength features{};
+  /// An added first block does the same for a row of `samples` ones, and leaves that in `totals`.
+  RowsByLength ones{};
+  Int64 samples{};
+  float* totals{};
   /// Rounded, and as wide as the slopes: each feature's new weights times its factor.
   void* scaled{};
   const float* factors{};

@@ -168,9 +168,12 @@ class Stochastic final : public train::Training {
   /// Sparse features have no origin.
   void rounded_step(const train::Batch& batch) {
     const Matrix slopes = slopes_for(batch, sparse_scores(batch.x.sparse(), scaled_) + offsets_);
-    const Matrix of_offsets = model_.fit_intercept ? sum(slopes, Axis::rows, {}, share()) : Matrix();
-    const SparseStep own(batch.transposed(), sparse::Table(slopes, true), share(), inverse_scales_, scaled_);
-    const Parameter parameters[] = {{.value = weights_, .own_step = &own}, {offsets_, of_offsets, {}, false}};
+    if (ones_.cols() < batch.rows()) ones_ = SparseMatrix::from_dense(data_.zeros(1, batch.rows()) + 1);
+    const Matrix totals = Matrix::empty(1, task_.outputs(), data_.dtype(), data_.device());
+    const SparseStep own(batch.transposed(), sparse::Table(slopes, true), share(), inverse_scales_, scaled_,
+                         ones_, totals);
+    const Parameter parameters[] = {{.value = weights_, .own_step = &own},
+                                    {offsets_, model_.fit_intercept ? totals : Matrix(), {}, false}};
     optimizer_.step(parameters);
   }
 
@@ -207,6 +210,7 @@ class Stochastic final : public train::Training {
   Matrix weights_, offsets_, origin_, inverse_scales_, unit_;
   /// With `rounds_`, the weights times the inverse scales.
   sparse::Table scaled_;
+  SparseMatrix ones_;
   Optimizer optimizer_;
 };
 
