@@ -2,9 +2,13 @@
 
 #include <gmock/gmock.h>
 
+#include <chrono>
+#include <csignal>
 #include <set>
+#include <thread>
 
 #include "anymat/error.h"
+#include "runtime/os_signals.h"
 #include "test_kernels.h"
 
 namespace anymat::cuda {
@@ -13,6 +17,25 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
+
+#ifndef _WIN32
+TEST(Signals, ThoseThatALibraryTakesAreGivenBackWhileItWorks) {
+  void (*const intruder)(int) = [](int) {};
+  for (const int signal : {SIGINT, SIGTERM}) {
+    const auto before = std::signal(signal, SIG_IGN);
+    struct sigaction now{};
+    os::keeping_signals_from(reinterpret_cast<const void*>(intruder), [&] {
+      std::signal(signal, intruder);
+      for (int turn = 0; turn < 10000 && now.sa_handler != SIG_IGN; ++turn) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        sigaction(signal, nullptr, &now);
+      }
+    });
+    std::signal(signal, before);
+    EXPECT_EQ(now.sa_handler, SIG_IGN);
+  }
+}
+#endif
 
 class RealCompiler : public testing::Test {
  protected:

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <atomic>
 #include <iterator>
 #include <memory>
 #include <sstream>
@@ -14,6 +15,7 @@
 #include "runtime/cuda/embedded_files.h"
 #include "runtime/cuda/library_search.h"
 #include "runtime/cuda/symbols.h"
+#include "runtime/os_signals.h"
 #include "runtime/text.h"
 
 namespace anymat::cuda {
@@ -153,7 +155,14 @@ Compiled Compiler::compile(const KernelSource& source, Target target) const {
   const std::vector<std::string> options = options_for(target);
   std::vector<const char*> pointers(options.size());
   std::ranges::transform(options, pointers.begin(), [](const std::string& option) { return option.c_str(); });
-  const int status = nvrtc.compile(program, static_cast<int>(pointers.size()), pointers.data());
+  int status = 0;
+  const auto run = [&] {
+    status = nvrtc.compile(program, static_cast<int>(pointers.size()), pointers.data());
+  };
+  // For much of its first compilation, NVRTC answers Ctrl-C by ending the process.
+  static std::atomic_flag has_compiled;
+  has_compiled.test_and_set() ? run()
+                              : os::keeping_signals_from(reinterpret_cast<const void*>(nvrtc.compile), run);
   Compiled compiled;
   // The image is as good without its log.
   nvrtc.log.read(program, compiled.log);
