@@ -133,9 +133,9 @@ Matrix multiply_inputs(Pass& pass, const Matrix& input, bool is_bounded, bool ke
 }
 
 void forward_layer(Pass& pass, bool keep) {
+  if (!keep) return run_sweeps(pass);
   const CellShape shape = shape_of(pass.options.cell);
   for (Track& track : pass.tracks) {
-    if (!keep) break;
     track.gates =
         pass.is_persistent == is_narrow(track.inputs) ? track.inputs : by_token(pass, shape.gates, true);
     track.kept = by_token(pass, shape.has_extra ? 2 : 1, pass.is_persistent);
